@@ -1,0 +1,28 @@
+"""Hyperparameter studies for HE-CycleGAN. `docs/results.md` shows this API in use."""
+
+from typing import TYPE_CHECKING, Any
+
+import trainables  # noqa: F401  First, because it keeps a stray model.py from shadowing ours.
+
+if TYPE_CHECKING:
+    from hpo.api import InfraError, InputError, Study, confirm, export, load_export, open_study, run
+
+__all__ = [
+    "InfraError",
+    "InputError",
+    "Study",
+    "confirm",
+    "export",
+    "load_export",
+    "open_study",
+    "run",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, which keeps `hpo --help` quick."""
+    if name not in __all__:
+        raise AttributeError(name)
+    import hpo.api
+
+    return getattr(hpo.api, name)

@@ -1,0 +1,68 @@
+"""The Python API. Errors are InputError and InfraError, with the command line's messages."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hpo.study import DEFAULT_STORAGE, Study, open_study
+from infra.environment import configure_libraries
+from infra.errors import InfraError
+from model.errors import InputError
+
+if TYPE_CHECKING:
+    from model.translator import Translator
+
+__all__ = [
+    "InfraError",
+    "InputError",
+    "Study",
+    "confirm",
+    "export",
+    "load_export",
+    "open_study",
+    "run",
+]
+
+
+def run(
+    study: str | Path,
+    *,
+    data: str | Path | None = None,
+    name: str | None = None,
+    storage: str | Path = DEFAULT_STORAGE,
+    settings: Mapping[str, Any] | None = None,
+) -> Study:
+    """Starts, resumes or extends a study. `settings` has the keys of `--set`."""
+    configure_libraries()
+    from hpo.runner import run_study
+    from hpo.study_file import load_config
+
+    return run_study(load_config(study, settings, data, name), storage)
+
+
+def confirm(
+    name: str,
+    *,
+    storage: str | Path = DEFAULT_STORAGE,
+    seeds: int = 3,
+    finalists: int = 3,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Returns what `hpo confirm --json` prints."""
+    configure_libraries()
+    from hpo.confirmation import confirm_study
+
+    return confirm_study(name, storage, seeds, finalists, settings or {})
+
+
+def export(study: Study, to: str | Path, *, trial: int | None = None, force: bool = False) -> int:
+    """Returns the number of the trial that it exported."""
+    from hpo.results.export import export_trial
+
+    return export_trial(study, to, trial, force).number
+
+
+def load_export(folder: str | Path) -> "Translator":
+    from model.translator import Translator
+
+    return Translator(folder)

@@ -1,0 +1,183 @@
+"""Checks a study against its data, and puts all that workers need into storage."""
+
+import dataclasses
+import importlib.metadata
+import os
+import time
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from hpo.config import StudyConfig
+from hpo.ledger import Ledger
+from hpo.study import Study
+from infra.storage import Storage, is_s3
+from model import pretrained, tensor_file
+from model.config import ModelConfig
+from model.data.dataset import Dataset, encode_splits
+from model.data.loading import load_dataset
+from model.data.source import DataSource
+from model.errors import InputError
+from trainables import PACKAGES, ROOT, files
+from trainables.messages import StudyInputs
+
+WEIGHTS_FOLDER = "_weights"
+
+
+class Incomparable(InputError):
+    def __init__(self, name: str, changes: str) -> None:
+        super().__init__(
+            f"the study {name} exists, and its scores would not be comparable: {changes}. "
+            "Undo that, or give a new --name"
+        )
+        self.changes = changes
+
+
+def on_this_machine(location: str) -> str:
+    if not is_s3(location):
+        return location
+    from infra.s3_storage import S3Storage
+
+    return str(S3Storage(location, patience_seconds=0).cached_tree())
+
+
+def load_data(source: DataSource, size: int) -> Dataset:
+    path = source.path and on_this_machine(source.path)
+    folders = {
+        split: {domain: on_this_machine(folder) for domain, folder in named.items()}
+        for split, named in source.folders.items()
+    }
+    try:
+        return load_dataset(dataclasses.replace(source, path=path, folders=folders), size)
+    except InputError as error:
+        raise InputError(str(error).replace(path or "", source.path or "")) from error
+
+
+def check_data_suits(config: StudyConfig, models: Iterable[ModelConfig], data: Dataset) -> None:
+    train = data.train
+    if not train.fully_paired and (needs := [name for m in models for name in m.paired_losses]):
+        alone = [*train.sketch_names[train.pair_count :], *train.photo_names[train.pair_count :]]
+        raise InputError(
+            f"{needs[0]} compares each sketch with the photo of the same person, and {len(alone)} "
+            f"training images have no partner by name ({', '.join(alone[:3])}); pair them or set it to 0"
+        )
+    if config.objective != "fid" and data.validation.pair_count < 2:
+        raise InputError(f"objective {config.objective} needs paired validation images; use fid")
+
+
+def weights_needed(config: StudyConfig, models: Iterable[ModelConfig]) -> set[str]:
+    names = {config.fid_weights}
+    if config.objective == "lpips":
+        names.add(pretrained.VGG16)
+    if any(model.perceptual_weight for model in models):
+        names.add(pretrained.RESNET18)
+    return names
+
+
+def provide_weights(root: Storage, name: str) -> str:
+    """Returns their key under the root, where all studies share them and no node needs the hub."""
+    if pretrained.is_downloadable(name):
+        key = f"{WEIGHTS_FOLDER}/{name.replace('/', '--')}"
+    else:
+        key = f"{WEIGHTS_FOLDER}/{pretrained.digest(local_weights(root, name))}"
+    if not root.exists(key):
+        root.write(
+            key, pretrained.portable_weights(name, pretrained.weights_file(on_this_machine(name)))
+        )
+    return key
+
+
+def local_weights(root: Storage, name: str) -> Path:
+    """Without writing to storage."""
+    key = f"{WEIGHTS_FOLDER}/{name.replace('/', '--')}"
+    if pretrained.is_downloadable(name) and root.exists(key):
+        return root.cached(key)
+    return pretrained.weights_file(on_this_machine(name))
+
+
+def describe_origin(config: StudyConfig, data: Dataset, fid_weights: Path) -> dict[str, Any]:
+    counts = {"generated": len(data.validation.sketches), "real": len(data.reference_photos)}
+    protocol = pretrained.protocol(
+        config.fid_weights, fid_weights, config.base.image_size, **counts
+    )
+    return {
+        "fixed": {
+            **config.comparability(),
+            "data": data.fingerprint,
+            "fid_weights": protocol["fid_weights_sha256"],
+            "variants": bool(config.variants),
+        },
+        "protocol": protocol,
+        "data": {
+            "fingerprint": data.fingerprint,
+            "synthetic": data.synthetic,
+            "splits": {
+                name: {"sketches": len(s.sketches), "photos": len(s.photos), "pairs": s.pair_count}
+                for name, s in data.splits.items()
+            },
+        },
+    }
+
+
+def check_comparable(ledger: Ledger, config: StudyConfig, origin: dict[str, Any]) -> None:
+    if not ledger.begun:
+        return
+    changes = [
+        f"{name} was {was} and is now {origin['fixed'][name]}"
+        for name, was in ledger.notes["origin"]["fixed"].items()
+        if origin["fixed"][name] != was
+    ]
+    for trial in ledger.trials if config.variants else ():
+        now = config.variant_configs().get(trial.label)
+        if now and ModelConfig(**trial.config) != dataclasses.replace(
+            now, seed=trial.config["seed"]
+        ):
+            changes.append(f"variants.{trial.label} has changed")
+    if changes:
+        raise Incomparable(config.name, "; ".join(dict.fromkeys(changes)))
+
+
+def begin_study(study: Study, config: StudyConfig, data: Dataset, origin: dict[str, Any]) -> None:
+    """The files go first, so that a ledger with an origin has them."""
+    if not study.ledger.begun:
+        from model.metrics.inception import InceptionFeatures
+        from model.precision import best_device
+
+        inception = InceptionFeatures(local_weights(study.root, config.fid_weights), best_device())
+        features = {"photos": inception(data.reference_photos)}
+        study.storage.write(files.REAL_FEATURES, tensor_file.encode("features", features))
+        study.storage.write(
+            files.IMAGES, encode_splits(train=data.train, validation=data.validation)
+        )
+        study.storage.write(files.TEST_IMAGES, encode_splits(test=data.test))
+        study.ledger.begin(
+            study.name, config.objective, id=uuid.uuid4().hex, time=time.time(), **origin
+        )
+    note_settings(study, config)
+
+
+def note_settings(study: Study, config: StudyConfig) -> None:
+    study.ledger.note("code", code_version())
+    study.ledger.note("settings", config.as_written())
+
+
+def study_inputs(study: Study, weights: Iterable[str]) -> StudyInputs:
+    config = study.config
+    return StudyInputs(
+        root=study.root.uri,
+        study=study.name,
+        s3_endpoint=os.environ.get("AWS_ENDPOINT_URL"),
+        patience_seconds=config.storage_patience,
+        weights={name: provide_weights(study.root, name) for name in sorted(weights)},
+        study_id=study.origin["id"],
+        fid_weights=config.fid_weights,
+        objective=config.objective,
+    )
+
+
+def code_version() -> dict[str, str]:
+    """A digest of the source serves a checkout, a wheel and a Ray job alike."""
+    sources = sorted(path for package in PACKAGES for path in (ROOT / package).rglob("*.py"))
+    libraries = {name: importlib.metadata.version(name) for name in ("torch", "ray", "optuna")}
+    return {"source": pretrained.digest(*sources), **libraries}

@@ -1,0 +1,1 @@
+"""What a study gives back: leaderboard, report, exports and the MLflow view."""

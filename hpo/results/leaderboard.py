@@ -1,0 +1,143 @@
+"""A study's standings as JSON, as CSV and as a table."""
+
+import csv
+import dataclasses
+import io
+from typing import Any
+
+from rich.table import Table
+from rich.text import Text
+
+from hpo.study import Study
+from hpo.trial import Trial
+from model.config import ModelConfig
+
+TABLE_ROWS = 25
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def in_order(study: Study) -> list[Trial]:
+    """The winner, the other completed trials, then the rest by how far they got."""
+    best = study.best
+
+    def place(trial: Trial) -> tuple[Any, ...]:
+        completed, broken = trial.state == "completed", trial.state in ("diverged", "failed")
+        is_best = best is not None and trial.number == best.number
+        return (
+            not is_best,
+            not completed,
+            broken,
+            0 if completed else -len(trial.epochs),
+            trial.loss,
+        )
+
+    return sorted(study.trials, key=place)
+
+
+def as_json(study: Study) -> dict[str, Any]:
+    links, best = study.mlflow_links(), study.best
+    return {
+        "best": best.number if best else None,
+        "running": study.live,
+        "objective": study.ledger.objective,
+        "protocol": study.origin["protocol"],
+        "mlflow": {"tracking_uri": links.get("tracking_uri"), "experiment": study.name},
+        "trials": [
+            {
+                "number": trial.number,
+                "label": trial.label,
+                "state": trial.state,
+                "reason": trial.reason,
+                "params": trial.params,
+                "epochs": len(trial.epochs),
+                "best_epoch": trial.best_epoch and trial.best_epoch.number,
+                "fid": trial.score("fid"),
+                trial.objective: trial.score(trial.objective),
+                "run_id": links.get("runs", {}).get(str(trial.number)),
+            }
+            for trial in study.trials
+        ],
+    }
+
+
+def as_csv(study: Study) -> str:
+    scores = list(dict.fromkeys([study.ledger.objective, "fid"]))
+    fields = [field.name for field in dataclasses.fields(ModelConfig) if field.name != "epochs"]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["number", "label", "state", "reason", "epochs", *scores, *fields])
+    for trial in in_order(study):
+        words = [_not_a_formula(word) for word in (trial.label, trial.state, trial.reason)]
+        numbers = [*map(trial.score, scores), *(trial.config.get(name) for name in fields)]
+        writer.writerow([trial.number, *words, len(trial.epochs), *numbers])
+    return text.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+
+
+def shown(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def describe(trial: Trial) -> str:
+    return ", ".join(f"{name} {shown(value)}" for name, value in sorted(trial.params.items()))
+
+
+def as_table(study: Study) -> Table:
+    trials, objective = in_order(study), study.ledger.objective
+    headings = (
+        "trial",
+        "state",
+        "epochs",
+        objective,
+        "alpha",
+        "beta",
+        "taps",
+        "depth",
+        "rate",
+        "note",
+    )
+    table = Table(*headings, box=None, pad_edge=False)
+    for trial in trials[:TABLE_ROWS]:
+        config = trial.config
+        cells = [trial.number, trial.state, len(trial.epochs), trial.score(objective)]
+        cells += [
+            f"{config['alpha']:.3g}",
+            f"{config['beta']:.3g}",
+            trial.taps,
+            config["mswed_depth"],
+        ]
+        note = trial.reason if trial.state in ("failed", "diverged") else trial.label
+        table.add_row(
+            *(Text(shown(cell)) for cell in (*cells, f"{config['generator_lr']:.1e}", note))
+        )
+    if len(trials) > TABLE_ROWS:
+        table.caption = f"and {len(trials) - TABLE_ROWS} more, which --csv and --json list"
+    return table
+
+
+def summary(study: Study) -> str:
+    """The study against the paper's configuration, as far as is known."""
+    best, objective = study.best, study.ledger.objective
+    if study.verdict:
+        return str(study.verdict["sentence"])
+    if best is None:
+        return "No trial has completed yet."
+    lead = f"Trial {best.number} leads with validation {objective} {shown(best.score(objective))}"
+    baseline = study.trials[0]
+    if study.config.variants:
+        return f"{lead} ({best.label})."
+    if best.number == 0:
+        return f"{lead}. That is the paper's configuration: the search has not beaten it."
+    if baseline.state != "completed":
+        return f"{lead}. The paper's configuration is {baseline.state}."
+    return (
+        f"{lead}, against {shown(baseline.score(objective))} for the paper's configuration. The best "
+        "of many noisy scores flatters itself; `hpo confirm` tests it."
+    )

@@ -1,0 +1,127 @@
+"""The report's charts, as PNG. They use no pyplot, so any thread may draw them."""
+
+import io
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hpo.results import analysis
+from hpo.results.leaderboard import shown
+from hpo.study import Study
+from hpo.trial import Trial
+
+WINNER, BASELINE, COMPLETED, OTHER = "#0072b2", "#d55e00", "#56b4e9", "#b5b5b5"
+PARTS = ("hffe_tap1", "hffe_tap2", "hffe_tap3", "eca", "mswed_depth")
+
+
+def draw_all(study: Study) -> dict[str, bytes]:
+    order = analysis.searched_standings(study) if not study.config.variants else []
+    figures = {
+        "curves": _curves(study),
+        "importance": _importance(analysis.importance(study)) if order else None,
+        "alpha-beta": _alpha_beta(order),
+        "parts": _parts(order),
+    }
+    return {name: _png(figure) for name, figure in figures.items() if figure}
+
+
+def _figure(width: float, height: float) -> Figure:
+    return Figure((width, height), dpi=110, layout="constrained")
+
+
+def _png(figure: Figure) -> bytes:
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+def _curves(study: Study) -> Figure | None:
+    objective, best = study.ledger.objective, study.best
+    curves = {
+        trial.number: np.array([(e.number, e.scores[objective]) for e in trial.epochs if e.scores])
+        for trial in study.trials
+        if trial.best_epoch
+    }
+    if not curves:
+        return None
+    figure = _figure(9, 3.8)
+    axes = figure.subplots()
+    for completed, colour, label in (
+        (False, OTHER, "stopped or unfinished"),
+        (True, COMPLETED, "completed"),
+    ):
+        numbers = [t.number for t in study.trials if (t.state == "completed") == completed]
+        if lines := [curves[number] for number in numbers if number in curves]:
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=1))
+            axes.scatter(*np.array([line[-1] for line in lines]).T, s=14, color=colour, label=label)
+    if 0 in curves and not study.config.variants:
+        axes.plot(*curves[0].T, color=BASELINE, linewidth=2.2, label="paper's configuration")
+    if best and best.number:
+        axes.plot(*curves[best.number].T, color=WINNER, linewidth=2.2, label=f"trial {best.number}")
+    for index, rung in enumerate([] if study.config.variants else study.config.rungs):
+        axes.axvline(
+            rung, color="black", linestyle=":", linewidth=0.8, label=None if index else "rung"
+        )
+    axes.set(xlabel="epoch", ylabel=f"validation {objective}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _importance(shares: dict[str, float]) -> Figure | None:
+    if not shares:
+        return None
+    figure = _figure(4.6, 3.8)
+    axes = figure.subplots()
+    axes.barh(list(shares)[::-1], list(shares.values())[::-1], color=WINNER)
+    axes.set(xlabel="importance")
+    return figure
+
+
+def _percentiles(order: list[Trial]) -> np.ndarray:
+    return np.linspace(100, 0, len(order))
+
+
+def _alpha_beta(order: list[Trial]) -> Figure | None:
+    if not any({"alpha", "beta"} & trial.params.keys() for trial in order):
+        return None
+    alphas, betas = (
+        np.array([trial.config[name] for trial in order]) for name in ("alpha", "beta")
+    )
+    figure = _figure(4.6, 3.8)
+    axes = figure.subplots()
+    size = 45 if len(order) < 100 else 12
+    dots = axes.scatter(
+        alphas[::-1], betas[::-1], size, _percentiles(order)[::-1], cmap="viridis_r"
+    )
+    axes.scatter([10], [5], 130, BASELINE, marker="*", label="paper")
+    axes.set(xlabel="alpha (cycle)", ylabel="beta (colour identity)")
+    if alphas.min() > 0:
+        axes.set_xscale("log")
+    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
+    figure.colorbar(dots, label="% of trials outranked")
+    return figure
+
+
+def _parts(order: list[Trial]) -> Figure | None:
+    names = [name for name in PARTS if any(name in trial.params for trial in order)]
+    if not names:
+        return None
+    figure, jitter = _figure(9, 2.8), np.random.default_rng(0)
+    widths = [2 if name == "mswed_depth" else 1 for name in names]
+    row = figure.subplots(1, len(names), sharey=True, squeeze=False, width_ratios=widths)[0]
+    for axes, name in zip(row, names, strict=True):
+        settings = [trial.params.get(name) for trial in order]
+        values = sorted({value for value in settings if value is not None})
+        for place, value in enumerate(values):
+            ranks = _percentiles(order)[[setting == value for setting in settings]]
+            axes.scatter(place + jitter.uniform(-0.2, 0.2, len(ranks)), ranks, 12, OTHER)
+            axes.hlines(ranks.mean(), place - 0.32, place + 0.32, WINNER, linewidth=2.5)
+        axes.set_xticks(range(len(values)), map(shown, values))
+        axes.set(title=name, xlim=(-0.6, len(values) - 0.4))
+    row[0].set_ylabel("% of trials outranked")
+    return figure

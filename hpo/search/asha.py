@@ -1,0 +1,78 @@
+"""Asynchronous successive halving, computed from the trials alone.
+
+Trial 0 is the baseline: it is never stopped, and takes no place on a rung.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hpo.config import Scheduler
+from hpo.trial import State, Trial
+
+MOST_PAUSED_A_RUNG = 16  # Each keeps a checkpoint.
+LEAST_SCORES_OF_PATIENCE = 4  # Fewer would end trials on noise.
+
+
+@dataclass(frozen=True)
+class Asha:
+    settings: Scheduler
+    epochs: int
+    score_every: int = 1
+
+    @property
+    def rungs(self) -> list[int]:
+        return self.settings.rungs(self.epochs)
+
+    def state_after_epoch(self, trial: Trial, trials: Sequence[Trial]) -> State:
+        trained, promotes = len(trial.epochs), self.settings.kind == "promotion"
+        if trained >= self.epochs:
+            return "completed"
+        if trial.number == 0 or not trial.epochs or not trial.epochs[-1].scores:
+            return "running"
+        if promotes and self._has_stalled(trial):
+            # Past the last rung nothing else would stop it, so its best is its final score.
+            return "completed" if trained > max(self.rungs, default=0) else "pruned"
+        if trained not in self.rungs or trial.number in self._passing(
+            trials, trained, not promotes
+        ):
+            return "running"
+        return "paused" if promotes else "pruned"
+
+    def next_promotion(self, trials: Sequence[Trial], closing: bool) -> Trial | None:
+        """While `closing` no new trial will come: rungs fill from below, and shares round up."""
+        for rung in self.rungs if closing else reversed(self.rungs):
+            for number in self._passing(trials, rung, round_up=closing):
+                if trials[number].state == "paused" and len(trials[number].epochs) == rung:
+                    return trials[number]
+        return None
+
+    def hopeless(self, trials: Sequence[Trial], rung: int) -> list[Trial]:
+        paused = [t for t in trials if t.state == "paused" and len(t.epochs) == rung]
+        return sorted(paused, key=lambda trial: (trial.loss, trial.number))[MOST_PAUSED_A_RUNG:]
+
+    def expected_epochs(self, trained: int = 0) -> float:
+        """How many more epochs a running trial takes, on average."""
+        expected, chance = 0.0, 1.0
+        for stop in [*self.rungs, self.epochs]:
+            if stop > trained:
+                expected += chance * (stop - trained)
+                trained, chance = stop, chance / self.settings.reduction
+        return expected
+
+    def _passing(self, trials: Sequence[Trial], rung: int, round_up: bool) -> list[int]:
+        """Best first. A trial that broke later gives its place up."""
+        standings = sorted(
+            (math.inf if t.state in ("diverged", "failed") else t.losses_so_far[rung - 1], t.number)
+            for t in trials[1:]
+            if len(t.epochs) >= rung
+        )
+        share = len(standings) / self.settings.reduction
+        return [number for _, number in standings[: math.ceil(share) if round_up else int(share)]]
+
+    def _has_stalled(self, trial: Trial) -> bool:
+        assert trial.best_epoch
+        patience = max(
+            self.settings.patience * self.epochs, LEAST_SCORES_OF_PATIENCE * self.score_every
+        )
+        return len(trial.epochs) - trial.best_epoch.number >= patience

@@ -1,0 +1,50 @@
+"""`hpo train`: one configuration without Ray, as a study of one trial beside its export."""
+
+import dataclasses
+import shutil
+from pathlib import Path
+
+from hpo import preparation
+from hpo.config import StudyConfig
+from hpo.execution import carry_out, in_this_process
+from hpo.results.export import check_replaceable, export_trial
+from hpo.runner import check
+from hpo.search.director import Director, StudyFailed
+from hpo.search.plan import fixed_plan
+from hpo.study import claimed, open_root
+from hpo.study_file import changed
+from hpo.trial import Trial
+from infra import stopping
+from model.errors import InputError
+from model.precision import best_device
+
+NAME = "training"
+
+
+def train(config: StudyConfig, folder: Path, force: bool) -> Trial:
+    if config.space or config.variants:
+        raise InputError("this file describes a study; `hpo train` takes an export's config.yaml")
+    check_replaceable(folder, None, force)
+    on_gpu = config.resources.gpus != 0 and best_device().type == "cuda"
+    if config.resources.gpus not in ("auto", 0) and not on_gpu:
+        raise InputError("resources.gpus asks for a GPU, and this machine has none")
+    folder = folder.resolve()
+    scratch = folder.with_name(f"{folder.name}.unfinished")
+    config = changed(config, {"name": NAME, "variants": {NAME: {}}})
+    plan = fixed_plan(config.variant_configs(), [config.seed])
+    try:
+        checked = check(config, scratch, plan)
+    except preparation.Incomparable as error:
+        raise InputError(
+            f"{scratch} holds another training ({error.changes}); delete it or give a new --to"
+        ) from None
+    with stopping.stop_between_writes(), claimed(open_root(scratch), NAME) as study:
+        preparation.begin_study(study, config, checked.data, checked.origin)
+        inputs = preparation.study_inputs(study, preparation.weights_needed(config, plan.models()))
+        inputs = dataclasses.replace(inputs, on_gpu=on_gpu, threads=config.resources.threads)
+        carry_out(study, Director(study.ledger, plan), inputs, None, in_this_process)
+        if study.best is None:
+            raise StudyFailed(f"the training {study.trials[0].state}: {study.trials[0].reason}")
+        trial = export_trial(study, folder, force=force)
+    shutil.rmtree(scratch)
+    return trial

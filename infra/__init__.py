@@ -1,0 +1,1 @@
+"""Storage, MLflow, Ray start-up and job submission."""

@@ -1,0 +1,1 @@
+"""FID, KID, SSIM, LPIPS and FSIM, always in full precision."""

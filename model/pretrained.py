@@ -1,0 +1,77 @@
+"""Pretrained weights, from Hugging Face by name or from a file."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import safetensors.numpy
+
+from model.errors import InputError
+
+INCEPTION = "timm/inception_v3.tv_in1k"
+VGG16 = "timm/vgg16.tv_in1k"
+RESNET18 = "timm/resnet18.tv_in1k"
+TENSORFLOW_INCEPTION = "tensorflow"
+
+
+def is_downloadable(name: str) -> bool:
+    return name == TENSORFLOW_INCEPTION or name.startswith("timm/")
+
+
+def weights_file(name: str) -> Path:
+    """Downloads once. What cannot be had is an error: other weights would give other scores."""
+    if not is_downloadable(name):
+        path = Path(name).expanduser()
+        if not path.is_file():
+            raise InputError(f"there is no weights file {name}; hub names start with timm/")
+        return path
+    try:
+        return _from_torch_fidelity() if name == TENSORFLOW_INCEPTION else _from_hub(name)
+    except Exception as error:  # Each HTTP client has errors of its own.
+        raise InputError(
+            f"cannot download the weights {name} ({type(error).__name__}); connect to the "
+            "internet once, or name a file that holds them"
+        ) from error
+
+
+def _from_hub(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, "model.safetensors")
+    return Path(cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors"))
+
+
+def _from_torch_fidelity() -> Path:
+    import torch
+    from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
+
+    torch.hub.load_state_dict_from_url(URL_INCEPTION_V3, check_hash=True, weights_only=True)
+    return Path(torch.hub.get_dir(), "checkpoints", URL_INCEPTION_V3.rpartition("/")[2])
+
+
+def portable_weights(name: str, path: Path) -> bytes:
+    """Nine tenths of VGG-16 are classifier layers that LPIPS does not use."""
+    if name != VGG16:
+        return path.read_bytes()
+    with safetensors.safe_open(path, "numpy") as file:
+        keys = [key for key in file.keys() if key.startswith("features.")]  # noqa: SIM118
+        return safetensors.numpy.save({key: file.get_tensor(key) for key in keys})
+
+
+def digest(*paths: Path) -> str:
+    hasher = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: hasher)
+    return hasher.hexdigest()[:16]
+
+
+def protocol(fid_weights: str, path: Path, size: int, **counts: int) -> dict[str, Any]:
+    """What two scores must share to be comparable."""
+    return {
+        "fid_weights": fid_weights if is_downloadable(fid_weights) else Path(fid_weights).name,
+        "fid_weights_sha256": digest(path),
+        "lpips_backbone": VGG16,
+        "size": size,
+        **counts,
+    }

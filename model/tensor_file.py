@@ -1,0 +1,39 @@
+"""The format of checkpoints, weights and prepared data: safetensors with a versioned header."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from model.errors import InputError
+
+FORMAT_VERSION = 1
+
+
+def encode(kind: str, arrays: Mapping[str, np.ndarray], **header: Any) -> bytes:
+    metadata = {"hpo": json.dumps({"kind": kind, "format": FORMAT_VERSION, **header})}
+    # safetensors writes the buffer as it lies, whatever its strides.
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    return safetensors.numpy.save(contiguous, metadata)
+
+
+def read(kind: str, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get("hpo", "{}"))
+            if header.get("kind") != kind:
+                raise InputError(f"{path} holds no {kind} of this program")
+            check_format(header["format"], FORMAT_VERSION, str(path))
+            return file.get_tensors(), header
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def check_format(found: int, known: int, where: str) -> None:
+    if found > known:
+        raise InputError(
+            f"{where} has format {found}, and this release reads up to {known}; upgrade"
+        )

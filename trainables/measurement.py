@@ -1,0 +1,71 @@
+"""Tries a configuration for a moment, to learn its time, memory and size on a real worker."""
+
+import time
+from dataclasses import dataclass
+
+import torch
+from torchvision.models import Inception3
+
+from model.config import ModelConfig
+from model.inference import encode_generators
+from model.precision import best_device, full_precision
+from model.trainer import Trainer
+
+STEPS = 3
+
+
+@dataclass(frozen=True)
+class Measurement:
+    device: str
+    step_seconds: float
+    checkpoint_bytes: int
+    weights_bytes: int
+    gpu_share: float
+    """The part of the card's memory that one trial needs."""
+
+
+def measure(config: ModelConfig, image_count: int, on_gpu: bool, threads: int) -> Measurement:
+    """On noise, so that it needs nothing from storage."""
+    torch.set_num_threads(threads)
+    device = best_device() if on_gpu else torch.device("cpu")
+    side = config.image_size
+    noise = torch.randint(
+        256, (STEPS * config.batch_size, side, side, 3), dtype=torch.uint8
+    ).numpy()
+    trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss())
+    try:
+        if device.type == "cuda" or side <= 128:  # A large step on a CPU dwarfs its warm-up.
+            trainer.train_epoch()
+        started = time.perf_counter()
+        trainer.train_epoch()
+    except torch.OutOfMemoryError:  # Lighter configurations may still fit.
+        return Measurement(device.type, 0, 0, 0, gpu_share=1)
+    seconds = (time.perf_counter() - started) / STEPS
+    checkpoint = sum(tensor.nbytes for tensor in trainer.step.state().values())
+    weights = len(encode_generators(trainer.step.generators, config, 0))
+    return Measurement(
+        device.type, seconds, checkpoint, weights, _gpu_share(device, image_count, side)
+    )
+
+
+def scoring_seconds_an_image(on_gpu: bool, threads: int) -> float:
+    torch.set_num_threads(threads)
+    device = best_device() if on_gpu else torch.device("cpu")
+    network = Inception3(aux_logits=False, init_weights=False).eval().to(device)
+    images = torch.rand(4, 3, 299, 299, device=device).contiguous(memory_format=torch.channels_last)
+    with full_precision():
+        network(images).cpu()
+        started = time.perf_counter()
+        network(images).cpu()
+    return (time.perf_counter() - started) / len(images)
+
+
+def _gpu_share(device: torch.device, image_count: int, side: int) -> float:
+    if device.type != "cuda":
+        return 1.0
+    free, total = torch.cuda.mem_get_info()
+    context = total - free - torch.cuda.memory_reserved()
+    scoring = 2 * 2**30  # An allowance for Inception and a batch of translations.
+    return (
+        context + torch.cuda.max_memory_reserved() + scoring + image_count * side**2 * 3
+    ) / total

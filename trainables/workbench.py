@@ -1,0 +1,69 @@
+"""What a worker loads once and keeps from trial to trial: images, real features, networks."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from infra.storage import open_storage
+from model import pretrained, tensor_file
+from model.config import ModelConfig
+from model.data.dataset import read_splits
+from model.generator import Generators
+from model.inference import translate_pixels
+from model.metrics.distances import frechet_distance
+from model.metrics.evaluation import Evaluator
+from model.perceptual import PerceptualDistance
+from model.precision import best_device
+from model.trainer import Trainer
+from trainables import files
+from trainables.messages import StudyInputs
+
+
+class Workbench:
+    def __init__(self, inputs: StudyInputs) -> None:
+        if inputs.s3_endpoint:
+            os.environ.setdefault("AWS_ENDPOINT_URL", inputs.s3_endpoint)
+        torch.set_num_threads(inputs.threads)
+        self.inputs = inputs
+        self.device = best_device() if inputs.on_gpu else torch.device("cpu")
+        self.root = open_storage(inputs.root, inputs.patience_seconds)
+        self.study = self.root.child(inputs.study)
+        splits = read_splits(self.study.cached(files.IMAGES))
+        self.train, self.validation = splits["train"], splits["validation"]
+        stored, _ = tensor_file.read("features", self.study.cached(files.REAL_FEATURES))
+        self.real_features = stored["photos"]
+        self.evaluator = Evaluator(inputs.fid_weights, self.device, self.weights)
+
+    def weights(self, name: str) -> Path:
+        return self.root.cached(self.inputs.weights[name])
+
+    @functools.cached_property
+    def perceptual_distance(self) -> PerceptualDistance:
+        return PerceptualDistance(self.weights(pretrained.RESNET18), self.device)
+
+    def new_trainer(self, config: ModelConfig) -> Trainer:
+        perceptual = self.perceptual_distance if config.perceptual_weight else None
+        return Trainer(config, self.train.sketches, self.train.photos, self.device, perceptual)
+
+    def validate(self, generators: Generators) -> tuple[dict[str, float], np.ndarray]:
+        """The scores, and the generated photos that earned them."""
+        validation, objective = self.validation, self.inputs.objective
+        photos = translate_pixels(generators.sketch_to_photo, validation.sketches)
+        scores = {"fid": frechet_distance(self.evaluator.features(photos), self.real_features)}
+        if objective != "fid":
+            pairs = photos[: validation.pair_count], validation.photos[: validation.pair_count]
+            scores[objective] = self.evaluator.against_partners(objective, *pairs)
+        return scores, photos
+
+
+_kept: list[Workbench] = []
+
+
+def workbench_for(inputs: StudyInputs) -> Workbench:
+    if not _kept or _kept[0].inputs != inputs:
+        _kept.clear()
+        _kept.append(Workbench(inputs))
+    return _kept[0]
