@@ -144,15 +144,15 @@ class Pool:
         return image
 
 
-class UnalignedImages(Dataset[tuple[Tensor, Tensor]]):
-    def __init__(self, sketches: Tensor, photos: Tensor) -> None:
-        self.sketches, self.photos = sketches, photos
+class Images(Dataset[tuple[Tensor, Tensor]]):
+    def __init__(self, sketches: Tensor, photos: Tensor, aligned: bool) -> None:
+        self.sketches, self.photos, self.aligned = sketches, photos, aligned
 
     def __len__(self) -> int:
         return len(self.sketches)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
-        photo = self.photos[random.randrange(len(self.photos))]
+        photo = self.photos[index if self.aligned else random.randrange(len(self.photos))]
         return self.sketches[index] / 127.5 - 1, photo / 127.5 - 1
 
 
@@ -184,6 +184,13 @@ class HECycleGAN(nn.Module):
         parameters = itertools.chain(*(network.parameters() for network in networks))
         return torch.optim.Adam(parameters, rate, betas=(0.5, 0.999))
 
+    def as_judged(self, image: Tensor) -> Tensor:
+        """This and the next add nothing here; `stock_trial` fills them in."""
+        return image
+
+    def with_extra_losses(self, loss: Tensor, *_images: Tensor) -> Tensor:
+        return loss
+
     def step(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """One update on sketch x and photo y. Returns the generator and discriminator losses."""
         self.d_photo.requires_grad_(False)
@@ -193,8 +200,9 @@ class HECycleGAN(nn.Module):
         colour = F.l1_loss(self.g_sketch(x), x) + F.l1_loss(self.g_photo(y), y)  # Eq. 8
         g_loss = self.config.alpha * cycle + self.config.beta * colour  # Eq. 9
         for judges, fake in (self.d_photo, fake_y), (self.d_sketch, fake_x):
-            for judge in judges:
-                g_loss = g_loss + distance_to(judge(fake), 1)
+            for judge, weight in zip(judges, (1, self.config.edge_weight), strict=False):
+                g_loss = g_loss + weight * distance_to(judge(self.as_judged(fake)), 1)
+        g_loss = self.with_extra_losses(g_loss, x, y, fake_x, fake_y)
         self.g_optimizer.zero_grad()
         g_loss.backward()
         self.g_optimizer.step()
@@ -206,6 +214,7 @@ class HECycleGAN(nn.Module):
             (self.d_photo, y, self.photo_pool.query(fake_y.detach())),
             (self.d_sketch, x, self.sketch_pool.query(fake_x.detach())),
         ):
+            real, fake = self.as_judged(real), self.as_judged(fake)
             for judge in judges:  # Eq. 1-6
                 d_loss = d_loss + distance_to(judge(real), 1) + distance_to(judge(fake), 0)
         self.d_optimizer.zero_grad()
@@ -218,7 +227,7 @@ class HECycleGAN(nn.Module):
         self.g_optimizer.param_groups[0]["lr"] = config.generator_lr * config.rate_factor(epoch)
         self.d_optimizer.param_groups[0]["lr"] = config.discriminator_lr * config.rate_factor(epoch)
         loader: Iterable[tuple[Tensor, Tensor]] = DataLoader(
-            UnalignedImages(sketches, photos), config.batch_size, shuffle=True
+            Images(sketches, photos, bool(config.paired_losses)), config.batch_size, shuffle=True
         )
         for x, y in loader:
             self.step(x.to(self.device), y.to(self.device))

@@ -1,4 +1,4 @@
-"""What each command does and prints. Results go to standard output, and progress to standard error."""
+"""What each command does. Results go to standard output, and progress to standard error."""
 
 import json
 import logging
@@ -113,7 +113,7 @@ def export(options: Namespace) -> None:
 def train(options: Namespace) -> None:
     from hpo.study_file import load_config, parse_changes
 
-    config = load_config(options.config, parse_changes(options.set), options.data)
+    config = load_config(options.config, parse_changes(options.set), options.data, searches=False)
     from hpo import training
 
     trial = training.train(config, options.to.expanduser(), options.force)

@@ -31,9 +31,9 @@ class Scheduler(Settings):
     """`promotion` pauses trials at rungs and resumes the best; `asha` stops the rest for good."""
     first_rung: Count = 1
     """The first epoch at which trials are compared."""
-    reduction: int = Field(4, ge=2)
+    reduction: int = Field(default=4, ge=2)
     """One trial in this many passes a rung, and each rung lies this many times further on."""
-    patience: float = Field(0.2, gt=0, le=1)
+    patience: float = Field(default=0.2, gt=0, le=1)
     """With `promotion`, a trial ends after this share of the epochs without a better score."""
 
     def rungs(self, epochs: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""`hpo confirm`: retrain the finalists on fresh seeds, choose on validation, then open the test set."""
+"""`hpo confirm`: retrain the finalists, choose on validation, and only then open the test set."""
 
 import contextlib
 import dataclasses
@@ -46,9 +46,8 @@ def confirm_study(
                 {k: ModelConfig(**t.config) for k, t in contenders.items()}, fresh_seeds
             )
             if not retrials.ledger.begun:
-                retrials.ledger.begin(
-                    retrials.name, **study.origin | {"id": f"{study.origin['id']}c"}
-                )
+                origin: dict[str, Any] = study.origin | {"id": f"{study.origin['id']}c"}
+                retrials.ledger.begin(retrials.name, **origin)
             preparation.note_settings(retrials, config)
             inputs = preparation.study_inputs(
                 study, preparation.weights_needed(config, plan.models())
@@ -119,7 +118,7 @@ def choose_winner(runs: Mapping[str, list[Trial]]) -> str:
 
 
 def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -> str:
-    name = objective if winner[objective] is not None else "fid"
+    name: Any = objective if winner[objective] is not None else "fid"
     ours, papers = winner["by_seed"][name], baseline["by_seed"][name]
     if winner["trial"] == 0:
         return (
@@ -136,8 +135,9 @@ def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -
             else "is within noise of the paper's configuration"
         )
     return (
-        f"Trial {winner['trial']} {finding}: test {name} {winner[name]:.4g} against {baseline[name]:.4g} "
-        f"over {len(ours)} seeds (95% interval of the difference: {interval[0]:.3g} to {interval[1]:.3g})."
+        f"Trial {winner['trial']} {finding}: test {name} {winner[name]:.4g} against "
+        f"{baseline[name]:.4g} over {len(ours)} seeds (95% interval of the difference: "
+        f"{interval[0]:.3g} to {interval[1]:.3g})."
     )
 
 
@@ -152,8 +152,6 @@ def score_test_set(
     """Scores each trial once, on the workers, and keeps the scores in the ledger."""
     wanted = {trial.number: trial for trial in trials}
     if missing := [t for number, t in wanted.items() if number not in study.test_scores]:
-        import ray
-
         from infra import cluster
         from trainables.final_scoring import score_on_test
 
@@ -164,8 +162,9 @@ def score_test_set(
             name: preparation.provide_weights(study.root, name) for name in extra
         }
         inputs = placement.applied_to(dataclasses.replace(inputs, weights=weights))
-        task = ray.remote(**placement.as_options())(score_on_test)
-        answers = [task.remote(inputs, study.weights_key(trial)) for trial in missing]
+        answers = [
+            placement.start_task(score_on_test, inputs, study.weights_key(t)) for t in missing
+        ]
         for trial, answer in zip(missing, answers, strict=True):
             study.ledger.note(f"test {trial.number}", cluster.wait_for(answer))
     return {number: study.test_scores[number] for number in wanted}

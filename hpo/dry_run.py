@@ -4,8 +4,6 @@ import contextlib
 import math
 from pathlib import Path
 
-import ray
-
 from hpo.config import StudyConfig
 from hpo.placement import measure_on_worker
 from hpo.progress import duration
@@ -31,12 +29,13 @@ def describe_plan(config: StudyConfig, storage: str | Path) -> dict[str, str]:
             placement.slots(),
             measure_on_worker(placement, plan.models()[-1], 2 * images),
         )
-        task = ray.remote(**placement.as_options())(scoring_seconds_an_image)
-        an_image = cluster.wait_for(task.remote(placement.gpus > 0, placement.threads))
+        task = placement.start_task(scoring_seconds_an_image, placement.gpus > 0, placement.threads)
+        an_image = cluster.wait_for(task)
 
     scoring = an_image * len(data.validation.sketches) * len(config.scored_epochs) / config.epochs
     an_epoch = measured.step_seconds * math.ceil(images / config.base.batch_size) + scoring
     epochs, longest = plan.epochs_left(trials)
+    seconds = max(epochs / slots, longest) * an_epoch
     new, rungs = plan.unstarted(trials), plan.asha.rungs
     paused = MOST_PAUSED_A_RUNG * len(rungs) if plan.asha.settings.kind == "promotion" else 0
     unfinished = min(new + len(trials), slots + paused)
@@ -53,10 +52,10 @@ def describe_plan(config: StudyConfig, storage: str | Path) -> dict[str, str]:
         "Data": ", ".join(
             f"{len(s.sketches)} + {len(s.photos)} {name}" for name, s in data.splits.items()
         ),
-        "Epochs": f"up to {config.epochs} a trial, rungs at {rungs or 'none'}, about {epochs:.0f} in all",
+        "Epochs": f"about {epochs:.0f}: up to {config.epochs} a trial, rungs at {rungs or 'none'}",
         "Workers": f"{slots} at once, each on {placement.cpus:g} CPU and {placement.gpus:g} GPU",
         "MLflow": redact(tracking.uri)
         + ("" if answers(tracking) else " (down; it would catch up later)"),
-        "Time": f"about {duration(max(epochs / slots, longest) * an_epoch)}, at {an_epoch:.1f} s an epoch",
+        "Time": f"about {duration(seconds)}, at {an_epoch:.1f} s an epoch",
         "Disk": f"up to about {disk / 2**30:.2f} GiB",
     }

@@ -16,6 +16,7 @@ from optuna.trial import FrozenTrial, TrialState
 from hpo.trial import State, Trial
 from model.errors import InputError
 from model.tensor_file import check_format
+from search_spaces.space import as_optuna_trial
 from trainables.messages import Epoch, Objective, as_loss
 
 FORMAT_VERSION = 1
@@ -95,10 +96,10 @@ class Ledger:
         config: dict[str, Any],
         label: str = "",
     ) -> Trial:
-        template = optuna.trial.create_trial(
+        template = as_optuna_trial(
+            params,
+            distributions,
             state=TrialState.RUNNING,
-            params={name: value for name, value in params.items() if name in distributions},
-            distributions={name: distributions[name] for name in params if name in distributions},
             user_attrs={"params": params, "config": config, "label": label, "started": time.time()},
         )
         template.datetime_start = datetime.now()

@@ -2,7 +2,9 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import ray
 
@@ -36,8 +38,11 @@ class Placement:
     def applied_to(self, inputs: StudyInputs) -> StudyInputs:
         return dataclasses.replace(inputs, on_gpu=self.gpus > 0, threads=self.threads)
 
-    def as_options(self) -> dict[str, float]:
-        return {"num_cpus": self.cpus, "num_gpus": self.gpus}
+    def start_task(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """On a worker with a trial's resources."""
+        return ray.remote(num_cpus=self.cpus, num_gpus=self.gpus, **options)(function).remote(
+            *arguments
+        )
 
 
 def trials_a_card(gpu_share: float, cpus_a_card: float, trials_wanted: float) -> int:
@@ -57,8 +62,9 @@ def place(resources: Resources, heaviest: ModelConfig, image_count: int, trials:
             kind: max((node.get(kind, 0) for node in nodes), default=0) for kind in ("CPU", "GPU")
         }
         raise InfraError(
-            f"a trial needs {resources.cpus:g} CPU and {gpus:g} GPU, and {where} {most['CPU']:g} CPU and "
-            f"{most['GPU']:g} GPU; lower resources.gpus or resources.cpus, as in --set resources.gpus=0"
+            f"a trial needs {resources.cpus:g} CPU and {gpus:g} GPU, and {where} "
+            f"{most['CPU']:g} CPU and {most['GPU']:g} GPU; lower resources.gpus or "
+            "resources.cpus, as in --set resources.gpus=0"
         )
     if resources.gpus != "auto" or not gpu_nodes:
         return placement
@@ -71,10 +77,9 @@ def place(resources: Resources, heaviest: ModelConfig, image_count: int, trials:
 
 
 def measure_on_worker(placement: Placement, config: ModelConfig, image_count: int) -> Measurement:
-    task = ray.remote(max_calls=1, **placement.as_options())(measure)  # Exiting frees the card.
-    measured = cluster.wait_for(
-        task.remote(config, image_count, placement.gpus > 0, placement.threads)
-    )
+    arguments = config, image_count, placement.gpus > 0, placement.threads
+    # The process exits after one call, which frees the card.
+    measured = cluster.wait_for(placement.start_task(measure, *arguments, max_calls=1))
     if placement.gpus and measured.device != "cuda":
         logger.warning("Ray lists a GPU that the worker's PyTorch cannot use; it will train on CPU")
     return measured

@@ -60,7 +60,8 @@ def check_data_suits(config: StudyConfig, models: Iterable[ModelConfig], data: D
         alone = [*train.sketch_names[train.pair_count :], *train.photo_names[train.pair_count :]]
         raise InputError(
             f"{needs[0]} compares each sketch with the photo of the same person, and {len(alone)} "
-            f"training images have no partner by name ({', '.join(alone[:3])}); pair them or set it to 0"
+            f"training images have no partner by name ({', '.join(alone[:3])}); pair them or "
+            "set it to 0"
         )
     if config.objective != "fid" and data.validation.pair_count < 2:
         raise InputError(f"objective {config.objective} needs paired validation images; use fid")

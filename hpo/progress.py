@@ -41,15 +41,19 @@ class Progress:
         name = f"trial {trial.number}" + (f" ({trial.label})" if trial.label else "")
         if trial.finished:
             logger.info("%s %s%s", name, trial.state, f": {trial.reason}" if trial.reason else "")
-        elif trial.state == "running" and trial.epochs and trial.epochs[-1].scores:
-            if trial.reason != f"promoted at epoch {len(trial.epochs)}":
-                scores = "  ".join(f"{k} {v:.4g}" for k, v in trial.epochs[-1].scores.items())
-                epoch = f"epoch {len(trial.epochs)}/{self.director.plan.asha.epochs}"
-                logger.info("%s %s  %s  (about %s left)", name, epoch, scores, self._time_left())
+        elif trial.state == "running" and self._was_just_scored(trial):
+            scores = "  ".join(f"{k} {v:.4g}" for k, v in trial.epochs[-1].scores.items())
+            epoch = f"epoch {len(trial.epochs)}/{self.director.plan.asha.epochs}"
+            logger.info("%s %s  %s  (about %s left)", name, epoch, scores, self._time_left())
         states = collections.Counter(other.state for other in self.director.ledger.trials)
         summary = ", ".join(f"{count} {state}" for state, count in states.items())
         self.line.update(
             summary + (f"; about {self._time_left()} left" if self.director.epoch_count else "")
+        )
+
+    def _was_just_scored(self, trial: Trial) -> bool:
+        return trial.number in self.director.active and bool(
+            trial.epochs and trial.epochs[-1].scores
         )
 
     def _time_left(self) -> str:

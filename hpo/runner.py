@@ -58,7 +58,12 @@ def _plan(config: StudyConfig, storage: str | Path, data: Dataset) -> Plan:
         earlier = ranked(open_study(start.study, storage).trials)[: start.top]
         if not earlier:
             raise InputError(f"start_from: the study {start.study} has no completed trial")
-    return search_plan(config, data.train.fully_paired, earlier)
+    plan = search_plan(config, data.train.fully_paired, earlier)
+    if config.trials > 2 and not (plan.space and plan.space.distributions):
+        raise InputError(
+            "space: nothing is searched; add ranges, or train one model with `hpo train`"
+        )
+    return plan
 
 
 def run_study(config: StudyConfig, storage: str | Path) -> Study:

@@ -9,7 +9,7 @@ from model.config import ModelConfig
 
 
 def study_schema() -> dict[str, Any]:
-    """Adds the model's fields and the short forms, which validators handle and types do not show."""
+    """Adds the model's fields and the short forms, which the types do not show."""
     schema, model = StudyConfig.model_json_schema(), TypeAdapter(ModelConfig).json_schema()
     for name in "epochs", "seed":
         del model["properties"][name]

@@ -110,7 +110,8 @@ class Study:
         """Under the root."""
         if trial.best_epoch is None:
             return None
-        return f"{self.name}/{files.trial_folder(trial.number)}/{files.weights(trial.best_epoch.number)}"
+        name = files.weights(trial.best_epoch.number)
+        return f"{self.name}/{files.trial_folder(trial.number)}/{name}"
 
 
 def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:

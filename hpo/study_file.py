@@ -16,7 +16,7 @@ from model import pretrained
 from model.config import ModelConfig
 from model.data.source import DEMO
 from model.errors import InputError
-from search_spaces import PRESETS
+from search_spaces import DEFAULT_SPACE, PRESETS
 from search_spaces.space import suggest_spelling
 
 
@@ -36,6 +36,7 @@ def load_config(
     changes: Mapping[str, Any] | None = None,
     data: str | Path | None = None,
     name: str | None = None,
+    searches: bool = True,
 ) -> StudyConfig:
     """Paths in a file are relative to that file; those given here, to the working directory."""
     path = PRESETS.get(str(study)) or Path(study).expanduser()
@@ -52,6 +53,10 @@ def load_config(
     _anchor_paths(settings, path.resolve().parent)
 
     changes = dict(changes or {})
+    if searches and not {"space", "variants"} & {*settings, *changes}:
+        ranges = yaml_text.parse(DEFAULT_SPACE.read_bytes(), DEFAULT_SPACE.name)[0]
+        fixed = settings["model"] if isinstance(settings.get("model"), dict) else {}
+        settings["space"] = {key: span for key, span in ranges.items() if key not in fixed}
     changes |= {key: str(v) for key, v in (("data.path", data), ("name", name)) if v is not None}
     for key, value in changes.items():
         _change(settings, key.split("."), value)
@@ -102,9 +107,9 @@ def _change(settings: dict[str, Any], keys: list[str], value: Any) -> None:
     if keys == ["data"] and isinstance(value, str):
         keys = ["data", "path"]
     # Fixing a field takes it out of the search, and the other way round.
-    if len(keys) == 2 and (other := {"model": "space", "space": "model"}.get(keys[0])):
-        if isinstance(settings.get(other), dict) and value is not None:
-            settings[other].pop(keys[1], None)
+    other = settings.get({"model": "space", "space": "model"}.get(keys[0], ""))
+    if len(keys) == 2 and isinstance(other, dict) and value is not None:
+        other.pop(keys[1], None)
     section = settings
     for key in keys[:-1]:
         if not isinstance(section.get(key), dict):

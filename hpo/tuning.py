@@ -7,12 +7,13 @@ are then one thing, and Tune holds no state that a crash could lose.
 import contextlib
 import io
 import logging
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
@@ -27,6 +28,8 @@ from trainables.messages import Assignment, Setback
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_COUNTS = 2.0
+RAY_OUT_OF_MEMORY = re.compile(r"killed due to the node running low on memory")
+TASK_ERROR = re.compile(r"ray::\w+\.\w+\(\)")
 
 
 class LedgerSearcher(Searcher):
@@ -57,6 +60,9 @@ class LedgerSearcher(Searcher):
     def save_to_dir(self, *_: Any, **__: Any) -> None:
         """The ledger is the state."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Searcher, ()  # Tune pickles both classes into snapshots that we never read.
+
 
 class LedgerScheduler(FIFOScheduler):
     def __init__(self, searcher: LedgerSearcher) -> None:
@@ -73,17 +79,18 @@ class LedgerScheduler(FIFOScheduler):
         return self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: TuneTrial) -> None:
-        number, error = self.numbers[trial.trial_id], trial.get_pickled_error() or trial.get_error()
+        # Tune passes no error here, but has just written it to the driver's disk.
+        number = self.numbers[trial.trial_id]
         with self._keeping_errors():
-            if isinstance(error, ray.exceptions.OutOfMemoryError):
+            text = Path(trial.error_file).read_text().strip()
+            if RAY_OUT_OF_MEMORY.search(text):
                 self.director.hear(number, Setback("out_of_memory", "Ray ended the worker"))
-                return
-            cause = getattr(error, "cause", None)
-            reason = (
-                f"{type(cause).__name__}: {one_line(cause)}" if cause else "its worker was lost"
-            )
-            logger.warning("Trial %d was cut off: %s", number, reason)
-            self.director.mourn(number, reason, worker_lost=cause is None)
+            elif TASK_ERROR.search(text):
+                logger.warning("Trial %d raised an error:\n%s", number, text)
+                self.director.mourn(number, one_line(text.splitlines()[-1]), worker_lost=False)
+            else:
+                logger.warning("Trial %d lost its worker", number)
+                self.director.mourn(number, "its worker was lost", worker_lost=True)
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts pending trials by itself. It calls this every turn: a safe place to stop."""
@@ -92,7 +99,7 @@ class LedgerScheduler(FIFOScheduler):
         stopping.raise_if_requested()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FIFOScheduler, ()  # Tune pickles its scheduler into a snapshot that we never read.
+        return FIFOScheduler, ()
 
     @contextlib.contextmanager
     def _keeping_errors(self) -> Iterator[None]:

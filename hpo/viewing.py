@@ -37,7 +37,8 @@ def serve_ui(storage: str | Path, port: int) -> None:
     root = open_root(storage)
     if not root.children():
         raise InputError(f"there are no studies in {root.uri}")
-    location, shown = embedded_tracking(root), {}
+    location = embedded_tracking(root)
+    shown: dict[str, object] = {}
 
     def refresh() -> None:
         for name in root.children():

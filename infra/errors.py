@@ -38,5 +38,5 @@ def holds_login(url: str) -> bool:
     return bool(_URL_LOGIN.search(url) or _URL_SECRET.search(url))
 
 
-def one_line(error: BaseException) -> str:
+def one_line(error: BaseException | str) -> str:
     return redact(" ".join(str(error).split()))[:400] or type(error).__name__

@@ -57,7 +57,7 @@ class Tracker:
                 self.client.update_run(run.run_id, view.status)
             else:
                 self.client.set_terminated(
-                    run.run_id, view.status, view.ended and int(view.ended * 1e3)
+                    run.run_id, view.status, int(view.ended * 1e3) if view.ended else None
                 )
             run.status = view.status
         fresh = [step for step in view.steps if step.number > int(run.tags.get(STEP_TAG, -1))]

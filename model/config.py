@@ -30,7 +30,7 @@ def deepest_mswed(image_size: int) -> int:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """A plain dataclass, so that training runs without pydantic; study files go through pydantic."""
+    """A plain dataclass, so that training runs without pydantic, which checks study files."""
 
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "use_attribute_docstrings": True}
 

@@ -1,17 +1,22 @@
 """Adam over a network whose parameters are views of one buffer, so that an update is one kernel."""
 
+from collections.abc import Iterable
+
 import torch
 from torch import Tensor, nn
 
 
-def _channels_last_order(tensor: Tensor) -> Tensor:
-    return (tensor.movedim(1, -1) if tensor.ndim == 4 else tensor).reshape(-1)
+def flattened(tensors: Iterable[Tensor], out: Tensor | None = None) -> Tensor:
+    parts = [
+        (tensor.movedim(1, -1) if tensor.ndim == 4 else tensor).reshape(-1) for tensor in tensors
+    ]
+    return torch.cat(parts, out=out)
 
 
 def flatten_parameters(network: nn.Module) -> Tensor:
     """Moves the parameters into one buffer, convolution weights channels-last, and returns it."""
     parameters = list(network.parameters())
-    flat = torch.cat([_channels_last_order(parameter.detach()) for parameter in parameters])
+    flat = flattened(parameter.detach() for parameter in parameters)
     for parameter, part in zip(
         parameters, flat.split([p.numel() for p in parameters]), strict=True
     ):
@@ -33,7 +38,7 @@ class FlatAdam:
         )
         # Allocated now, so that a checkpoint loads in place.
         self.moments = self.adam.state[self.weights] = {
-            "step": self.weights.new_zeros(()),
+            "step": self.weights.new_zeros((), dtype=torch.float32),
             "exp_avg": torch.zeros_like(self.weights),
             "exp_avg_sq": torch.zeros_like(self.weights),
         }
@@ -42,7 +47,7 @@ class FlatAdam:
         """Only this network's gradients are computed. An unused parameter's is zero."""
         scaled = self.scaler.scale(loss)
         gradients = torch.autograd.grad(scaled, self.parameters, materialize_grads=True)
-        torch.cat([_channels_last_order(gradient) for gradient in gradients], out=self.gradient)
+        flattened(gradients, out=self.gradient)
         self.scaler.step(self.adam)
 
     def state(self) -> dict[str, Tensor]:

@@ -27,7 +27,7 @@ def translate_both_ways(
     """The six generator passes as three. Instance norm is per sample, so batching is exact."""
 
     def run(generator: torch.nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
-        return generator(*batches).float().chunk(len(batches))
+        return generator(*batches).to(sketches.dtype).chunk(len(batches))
 
     own_photos, own_sketches = ([photos], [sketches]) if colour_identity else ([], [])
     fake_photos, *kept_photos = run(generators.sketch_to_photo, sketches, *own_photos)
@@ -42,7 +42,7 @@ def translate_both_ways(
 
 
 def least_squares(scores: Tensor, target: float) -> Tensor:
-    return (scores.float() - target).square().mean()
+    return (scores.to(torch.promote_types(scores.dtype, torch.float32)) - target).square().mean()
 
 
 def loss_weights(config: ModelConfig) -> dict[str, float]:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def to_signed(pixels: Tensor) -> Tensor:
-    return pixels.permute(0, 3, 1, 2).float() / 127.5 - 1
+    return pixels.permute(0, 3, 1, 2) / 127.5 - 1
 
 
 def to_pixels(images: Tensor) -> Tensor:

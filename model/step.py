@@ -113,7 +113,8 @@ class TrainingStep:
         state |= {f"discriminators_{k}": v for k, v in self.discriminator_optimizer.state().items()}
         if self.average is not None:
             state["average"] = self.average
-        if self.scaler._scale is not None and self.scaler._growth_tracker is not None:
+        if self.scaler.is_enabled():  # Its state_dict copies, and replays need the tensors.
+            assert self.scaler._scale is not None and self.scaler._growth_tracker is not None
             state["scaler.scale"] = self.scaler._scale
             state["scaler.growth"] = self.scaler._growth_tracker
         return state

@@ -2,7 +2,6 @@
 
 import collections
 import itertools
-import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
@@ -120,7 +119,7 @@ def _targets(source: Path, folder: Path) -> tuple[dict[Path, Path], list[str]]:
 
 
 def _identity(path: Path) -> tuple[int, int] | None:
-    return ((found := os.stat(path)).st_dev, found.st_ino) if path.exists() else None
+    return ((found := path.stat()).st_dev, found.st_ino) if path.exists() else None
 
 
 def _one_ahead(

@@ -3,3 +3,4 @@
 from pathlib import Path
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
+DEFAULT_SPACE = Path(__file__).with_name("default.yaml")

@@ -14,6 +14,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.trial import FrozenTrial, create_trial
 from pydantic import TypeAdapter, ValidationError
 
 from model.config import ModelConfig, deepest_mswed
@@ -131,6 +132,22 @@ class Space:
             return CategoricalDistribution(list(dict.fromkeys(values)))
         kind = IntDistribution if isinstance(values[0], int) else FloatDistribution
         return kind(values[0], values[1], log=span.log)
+
+
+def as_optuna_trial(
+    params: Params, distributions: Mapping[str, BaseDistribution], **fields: Any
+) -> FrozenTrial:
+    """Without the values outside the space: trial 0's, and those of a space narrowed since."""
+
+    def holds(distribution: Any, value: Any) -> bool:
+        if isinstance(distribution, CategoricalDistribution):
+            return value in distribution.choices
+        return bool(distribution.low <= value <= distribution.high)
+
+    known = {k: d for k, d in distributions.items() if k in params and holds(d, params[k])}
+    return create_trial(
+        params={name: params[name] for name in known}, distributions=known, **fields
+    )
 
 
 def _ends(distribution: Any) -> list[Any]:

@@ -5,12 +5,12 @@ from typing import Literal
 
 from model.config import ModelConfig
 
-Objective = Literal["fid", "lpips", "ssim", "rank1"]
+Objective = Literal["fid", "lpips", "ssim"]
 
 
 def as_loss(objective: Objective, score: float) -> float:
     """Signed so that lower is better. Its own inverse."""
-    return -score if objective in ("ssim", "rank1") else score
+    return -score if objective == "ssim" else score
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from trainables.messages import Assignment
 
 
 class HECycleGANTrainable(tune.Trainable):
-    """All work happens in `step`, where Tune reports an error as the trial's and not the actor's."""
+    """All work happens in `step`, where Tune takes an error for the trial's, not the actor's."""
 
     def setup(self, config: dict[str, Any]) -> None:
         self.run = self.new_run(config["assignment"])

@@ -12,6 +12,7 @@ from hpo.search.sampler import standings
 from hpo.study import Study
 from hpo.trial import Trial
 from model.config import deepest_mswed
+from search_spaces.space import as_optuna_trial
 
 FEWEST_TRIALS_FOR_IMPORTANCE = 5
 EDGE_SHARE = 0.05
@@ -34,15 +35,8 @@ def importance(study: Study) -> dict[str, float]:
     space = {name: d for name, d in distributions(study).items() if not d.single()}
     ranks = optuna.create_study()
     for place, trial in enumerate(order):
-        known = {name: space[name] for name in trial.params if name in space}
-        try:
-            params = {name: trial.params[name] for name in known}
-            ranks.add_trial(
-                optuna.trial.create_trial(params=params, distributions=known, value=place)
-            )
-        except ValueError:  # The space has been narrowed since.
-            continue
-    if len(ranks.get_trials(deepcopy=False)) < FEWEST_TRIALS_FOR_IMPORTANCE or not space:
+        ranks.add_trial(as_optuna_trial(trial.params, space, value=place))
+    if len(order) < FEWEST_TRIALS_FOR_IMPORTANCE or not space:
         return {}
     with warnings.catch_warnings(action="ignore"):
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)

@@ -39,8 +39,8 @@ def stored_weights(study: Study, trial: Trial) -> str:
     key = study.weights_key(trial)
     if key is None or not study.root.exists(key):
         raise InputError(
-            f"trial {trial.number} ({trial.state}) has no weights; a study keeps those of trial 0, of "
-            f"unfinished trials and of its {study.config.keep} best (the setting keep)"
+            f"trial {trial.number} ({trial.state}) has no weights; a study keeps those of trial "
+            f"0, of unfinished trials and of its {study.config.keep} best (the setting keep)"
         )
     return key
 

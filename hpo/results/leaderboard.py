@@ -106,7 +106,7 @@ def as_table(study: Study) -> Table:
     table = Table(*headings, box=None, pad_edge=False)
     for trial in trials[:TABLE_ROWS]:
         config = trial.config
-        cells = [trial.number, trial.state, len(trial.epochs), trial.score(objective)]
+        cells: list[Any] = [trial.number, trial.state, len(trial.epochs), trial.score(objective)]
         cells += [
             f"{config['alpha']:.3g}",
             f"{config['beta']:.3g}",
@@ -138,6 +138,6 @@ def summary(study: Study) -> str:
     if baseline.state != "completed":
         return f"{lead}. The paper's configuration is {baseline.state}."
     return (
-        f"{lead}, against {shown(baseline.score(objective))} for the paper's configuration. The best "
-        "of many noisy scores flatters itself; `hpo confirm` tests it."
+        f"{lead}, against {shown(baseline.score(objective))} for the paper's configuration. "
+        "The best of many noisy scores flatters itself; `hpo confirm` tests it."
     )

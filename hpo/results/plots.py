@@ -57,7 +57,13 @@ def _curves(study: Study) -> Figure | None:
         numbers = [t.number for t in study.trials if (t.state == "completed") == completed]
         if lines := [curves[number] for number in numbers if number in curves]:
             axes.add_collection(LineCollection(lines, colors=colour, linewidths=1))
-            axes.scatter(*np.array([line[-1] for line in lines]).T, s=14, color=colour, label=label)
+            axes.scatter(
+                [line[-1, 0] for line in lines],
+                [line[-1, 1] for line in lines],
+                s=14,
+                color=colour,
+                label=label,
+            )
     if 0 in curves and not study.config.variants:
         axes.plot(*curves[0].T, color=BASELINE, linewidth=2.2, label="paper's configuration")
     if best and best.number:

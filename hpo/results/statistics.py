@@ -8,7 +8,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 Interval = tuple[float, float]
-TEST_SCORES = ("fid", "kid", "ssim", "lpips", "fsim", "rank1", "rank5", "rank10")
+TEST_SCORES = ("fid", "kid", "ssim", "lpips", "fsim")
 
 
 def mean_interval(values: Sequence[float]) -> Interval | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hpo.results.statistics import TEST_SCORES, difference_interval, summarise
 from hpo.study import Study
 
-_DECIMALS = {"fid": 1, "kid": 4, "rank1": 2, "rank5": 2, "rank10": 2}
+_DECIMALS = {"fid": 1, "kid": 4}
 _LATEX = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",

@@ -1,4 +1,4 @@
-"""Hands out trials and records what becomes of them. Ray Tune, or a plain loop, does the running."""
+"""Hands out trials and records what becomes of them. Ray Tune, or a plain loop, runs them."""
 
 import collections
 import dataclasses
@@ -87,9 +87,7 @@ class Director:
         self.tries[number] += 1
         if self.tries[number] < (TRIES_AFTER_LOSSES if worker_lost else TRIES_AFTER_ERRORS):
             return
-        if (
-            number == 0
-        ):  # Left unfinished, so that the study keeps its baseline once this is mended.
+        if number == 0:  # Left unfinished, so that the study gets its baseline after a repair.
             raise StudyFailed(f"trial 0 fails again and again: {reason}")
         self._set_state(self.ledger.trials[number], "failed", reason)
         self.failures_in_a_row += 1

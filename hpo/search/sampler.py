@@ -4,20 +4,24 @@ A score at epoch 1 and a score at epoch 500 say different things. So trials are 
 rung, and those that reached a later one are ranked again among themselves.
 """
 
-import contextlib
 import math
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
 import optuna
 
 from hpo.trial import Trial
-from search_spaces.space import Params, Space
+from search_spaces.space import Params, Space, as_optuna_trial
 
 RANDOM_TRIALS = 10
 # TPE's default of 24 candidates narrows the search before early rungs have earned that trust.
 CANDIDATES = 4
 BEST_REMEMBERED, LATEST_REMEMBERED = 25, 75  # These bound the time of a suggestion.
+
+warnings.filterwarnings(
+    "ignore", "Argument ``(group|multivariate)``", optuna.exceptions.ExperimentalWarning
+)
 
 
 def standings(trials: Sequence[Trial], stops: Sequence[int]) -> list[Trial]:
@@ -29,7 +33,7 @@ def standings(trials: Sequence[Trial], stops: Sequence[int]) -> list[Trial]:
         places = [i for i, t in enumerate(order) if len(t.epochs) >= stop or t.state == "completed"]
         arrived = sorted(
             (order[place] for place in places),
-            key=lambda trial: trial.losses_so_far[min(stop, len(trial.epochs)) - 1],  # noqa: B023
+            key=lambda trial: trial.losses_so_far[min(stop, len(trial.epochs)) - 1],
         )
         for place, trial in zip(places, arrived, strict=True):
             order[place] = trial
@@ -52,17 +56,12 @@ def suggest(space: Space, trials: Sequence[Trial], stops: Sequence[int], seed: i
     )
     study = optuna.create_study(sampler=sampler)
     for place, trial in enumerate(remembered):
-        with contextlib.suppress(ValueError):  # The space has been narrowed since.
-            known = {name: d for name, d in space.distributions.items() if name in trial.params}
-            params = {name: trial.params[name] for name in known}
-            study.add_trial(
-                optuna.trial.create_trial(params=params, distributions=known, value=place)
-            )
+        study.add_trial(as_optuna_trial(trial.params, space.distributions, value=place))
     asked = study.ask()
-    return space.draw(lambda name, distribution: _ask(asked, name, distribution))
+    return space.draw(lambda name, distribution: ask(asked, name, distribution))
 
 
-def _ask(
+def ask(
     trial: optuna.Trial, name: str, distribution: optuna.distributions.BaseDistribution
 ) -> object:
     if isinstance(distribution, optuna.distributions.CategoricalDistribution):

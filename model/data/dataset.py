@@ -48,7 +48,8 @@ class Dataset:
 
 
 def encode_splits(**splits: Split) -> bytes:
-    arrays, notes = {}, {}
+    arrays: dict[str, np.ndarray] = {}
+    notes = {}
     for name, split in splits.items():
         arrays |= {f"{name}.sketches": split.sketches, f"{name}.photos": split.photos}
         notes[name] = [split.sketch_names, split.photo_names, split.pair_count]

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from pathlib import Path
 
 from model.data.images import image_files, visible_entries
@@ -80,11 +81,12 @@ def unpack(archive_path: Path, folder: Path) -> None:
             size = sum(member.file_size for member in members)
             if size > MAX_ARCHIVE_BYTES or len(members) > MAX_ARCHIVE_FILES:
                 raise InputError(
-                    f"{archive_path} holds {len(members):,} files of {size:,} bytes; the limits are "
-                    f"{MAX_ARCHIVE_FILES:,} and {MAX_ARCHIVE_BYTES:,}. Unpack it and give the folder"
+                    f"{archive_path} holds {len(members):,} files of {size:,} bytes; the limits "
+                    f"are {MAX_ARCHIVE_FILES:,} and {MAX_ARCHIVE_BYTES:,}. Unpack it and give "
+                    "the folder"
                 )
             for member in members:
                 member.filename = member.filename.replace("\\", "/")  # As PowerShell 5 writes them.
             archive.extractall(folder, members)
-    except (zipfile.BadZipFile, RuntimeError, zipfile.zlib.error) as error:  # type: ignore[attr-defined]
+    except (zipfile.BadZipFile, RuntimeError, zlib.error) as error:
         raise InputError(f"{archive_path} is no readable zip file ({error})") from error

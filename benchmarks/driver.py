@@ -1,0 +1,103 @@
+"""The driver's time a report and its memory, with trials that take no time.
+
+`report_ms` runs from a report's arrival to the decision, with the ledger's write to disk.
+`loop_ms` is all processor time of the control loop, Tune's and the sampler's too, over the reports.
+"""
+
+import argparse
+import math
+import multiprocessing
+import os
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.timing import print_rows
+from infra.environment import configure_libraries
+from trainables.messages import Assignment, Epoch
+
+
+class InstantRun:
+    def __init__(self, assignment: Assignment) -> None:
+        self.config, self.epoch = assignment.config, assignment.recorded_epochs
+
+    def next_report(self) -> Epoch:
+        self.epoch += 1
+        score = abs(math.log(self.config.generator_lr / 1e-3)) + self.config.alpha / self.epoch
+        return Epoch(self.epoch, {"cycle": score}, {"fid": score}, {"total": 0})
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+def measure(trials: int, storage: str) -> dict[str, Any]:
+    configure_libraries()
+    os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)
+    from hpo import preparation
+    from hpo.execution import carry_out
+    from hpo.runner import check
+    from hpo.search.director import Director
+    from hpo.study import claimed, open_root
+    from hpo.study_file import load_config
+    from hpo.tuning import run_on_ray
+    from infra import cluster
+    from trainables.trainable import HECycleGANTrainable
+
+    class InstantTrainable(HECycleGANTrainable):
+        def new_run(self, assignment: Assignment) -> InstantRun:
+            from benchmarks.driver import InstantRun  # By its own name, not as __main__'s.
+
+            return InstantRun(assignment)
+
+    class TimedDirector(Director):
+        seconds = 0.0
+
+        def hear(self, number: int, report: Any) -> bool:
+            started = time.perf_counter()
+            going = super().hear(number, report)
+            self.seconds += time.perf_counter() - started
+            return going
+
+    config = load_config("quick", {"trials": trials}, "demo", f"driver-{trials}")
+    checked, process, taken = check(config, storage), psutil.Process(), {}
+
+    def engine(director: Director, assign: Any) -> None:
+        before, started = process.memory_info().rss, time.thread_time()
+        run_on_ray(director, assign, InstantTrainable, {"cpu": 1}, lambda: 2)
+        taken.update(loop=time.thread_time() - started, grown=process.memory_info().rss - before)
+
+    with cluster.connected(), claimed(open_root(storage), config.name) as study:
+        preparation.begin_study(study, config, checked.data, checked.origin)
+        director = TimedDirector(study.ledger, checked.plan)
+        carry_out(study, director, preparation.study_inputs(study, []), config.keep, engine)
+    return {
+        "trials": trials,
+        "reports": director.epoch_count,
+        "report_ms": 1e3 * director.seconds / director.epoch_count,
+        "loop_ms": 1e3 * taken["loop"] / director.epoch_count,
+        "memory_mib": process.memory_info().rss / 2**20,
+        "grown_mib": taken["grown"] / 2**20,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trials", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument(
+        "--storage", help="keeps the studies, as driver-N; default: a scratch folder"
+    )
+    parser.add_argument("--json", action="store_true")
+    options, rows = parser.parse_args(), []
+    for trials in options.trials:
+        fresh_process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        with tempfile.TemporaryDirectory() as scratch, fresh_process:
+            rows.append(fresh_process.submit(measure, trials, options.storage or scratch).result())
+    print_rows(rows, options.json)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,111 @@
+import numpy as np
+import piq
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from skimage.metrics import structural_similarity
+from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+from torchmetrics.image.fid import _compute_fid
+from torchmetrics.image.kid import poly_mmd
+
+from model import pretrained
+from model.data.demo import draw_face
+from model.data.images import image_files, read_squares
+from model.errors import InputError
+from model.metrics import paired
+from model.metrics.distances import frechet_distance, kernel_distance
+from model.metrics.evaluation import Evaluator, evaluate_folders
+from model.metrics.inception import InceptionFeatures
+
+CPU = torch.device("cpu")
+
+
+def drawn(as_sketch, size):
+    return np.stack([draw_face(number, as_sketch).resize((size, size)) for number in range(3)])
+
+
+@given(st.integers(2, 60), st.integers(2, 60))
+def test_fid_is_torchmetrics_with_fewer_or_more_images_than_features(first_count, second_count):
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(first_count, 16)), random.normal(1, 2, (second_count, 16))
+    moments = [torch.from_numpy(m) for x in (first, second) for m in (x.mean(0), np.cov(x.T))]
+    assert frechet_distance(first, second) == pytest.approx(float(_compute_fid(*moments)), rel=1e-5)
+
+
+def test_kid_is_torchmetrics():
+    first, second = np.random.default_rng(0).normal([[[0]], [[0.3]]], size=(2, 600, 8))
+    expected = float(poly_mmd(torch.from_numpy(first), torch.from_numpy(second)))
+    assert kernel_distance(first, second) == pytest.approx(expected)
+
+
+def test_ssim_is_scikit_images():
+    sketches, photos = drawn(True, 64), drawn(False, 64)
+    options = {"gaussian_weights": True, "use_sample_covariance": False, "channel_axis": 2}
+    expected = [
+        structural_similarity(*pair, **options) for pair in zip(sketches, photos, strict=True)
+    ]
+    np.testing.assert_allclose(
+        paired.score_pairs(paired.ssim, sketches, photos, CPU), expected, atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("size", [64, 75, 400])
+def test_fsim_is_piqs(size):
+    sketches, photos = drawn(True, size), drawn(False, size)
+    tensors = [torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 for pixels in (sketches, photos)]
+    expected = piq.fsim(*tensors, reduction="none", chromatic=False)
+    ours = paired.score_pairs(paired.feature_similarity, sketches, photos, CPU)
+    np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_scores_in_memory_are_those_of_saved_files_paired_by_name(tmp_path):
+    sets = {"generated": drawn(True, 32), "real": drawn(False, 32)}
+    for folder, pixels in sets.items():
+        (tmp_path / folder).mkdir()
+        for name, image in zip("abc" if folder == "real" else "bcd", pixels, strict=True):
+            Image.fromarray(image).save(tmp_path / folder / f"{name}.png")
+    scores = evaluate_folders(tmp_path / "generated", tmp_path / "real", 32, pretrained.INCEPTION)
+    evaluator = Evaluator(pretrained.INCEPTION, CPU)
+    assert scores["fid"] == pytest.approx(
+        evaluator.against_set(sets["generated"], evaluator.features(sets["real"]))["fid"], rel=1e-4
+    )
+    assert scores["ssim"] == pytest.approx(
+        evaluator.against_partners("ssim", sets["generated"][:2], sets["real"][1:]), abs=1e-5
+    )
+    assert scores["protocol"]["pairs"] == 2
+    assert 0.1 < scores["lpips"] < 1
+
+
+def test_tensorflow_weights_run_in_their_own_network_and_nothing_stands_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.nn.Module, "load_state_dict", lambda *_: None)
+    torch.save({}, tmp_path / "empty.pth")
+    network = FeatureExtractorInceptionV3("inception", ["2048"], str(tmp_path / "empty.pth")).eval()
+    monkeypatch.undo()
+    torch.save(network.state_dict(), tmp_path / "tf.pth")
+    pixels = drawn(False, 32)[:2]
+    expected = network(torch.from_numpy(pixels).permute(0, 3, 1, 2))[0]
+    np.testing.assert_allclose(
+        InceptionFeatures(tmp_path / "tf.pth", CPU)(pixels), expected, rtol=1e-3, atol=1e-9
+    )
+    with pytest.raises(InputError, match="no Inception v3 weights"):
+        InceptionFeatures(tmp_path / "empty.pth", CPU)
+
+    def offline(*_, **__):
+        raise OSError
+
+    monkeypatch.setattr(torch.hub, "load_state_dict_from_url", offline)
+    with pytest.raises(InputError, match="cannot download the weights tensorflow"):
+        pretrained.weights_file("tensorflow")
+
+
+def test_reference_scores_on_the_cuhk_test_set(cuhk):
+    sketches, photos = (
+        read_squares(image_files(cuhk / f"Testing {kind}"), 256) for kind in ("sketch", "photo")
+    )
+    evaluator = Evaluator(pretrained.INCEPTION, CPU)
+    assert evaluator.against_set(sketches, evaluator.features(photos))["fid"] == pytest.approx(
+        166.69, rel=0.005
+    )
+    assert evaluator.against_partners("ssim", sketches, photos) == pytest.approx(0.5543, abs=0.001)

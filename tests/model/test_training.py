@@ -1,0 +1,187 @@
+import dataclasses
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from model import pretrained
+from model.augment import augment
+from model.config import ModelConfig, deepest_mswed
+from model.discriminators import MSWED
+from model.epoch_plan import plan_epoch
+from model.errors import Diverged, InputError
+from model.inference import encode_generators, read_generators, translate_pixels
+from model.perceptual import PerceptualDistance
+from model.pool import ImagePool
+from model.trainer import Trainer
+from tests.support import REPOSITORY
+
+CPU = torch.device("cpu")
+SMALL = ModelConfig(image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3)
+EVERYTHING = dataclasses.replace(
+    SMALL,
+    flip=True,
+    augment=True,
+    average_epochs=1.5,
+    paired_l1_weight=1,
+    perceptual_weight=1,
+    cyclic_synthesis_weight=1,
+    judge_reconstructions=True,
+    batch_size=2,
+)
+
+
+def new_trainer(config, count=5, **options):
+    side = config.image_size
+    pixels = np.random.default_rng(1).integers(256, size=(2, count, side, side, 3), dtype=np.uint8)
+    perceptual = config.perceptual_weight and PerceptualDistance(
+        pretrained.weights_file(pretrained.RESNET18), CPU
+    )
+    return Trainer(config, *pixels, CPU, perceptual or None, **options)
+
+
+def saved(trainer, folder):
+    path = folder / "checkpoint.safetensors"
+    path.write_bytes(trainer.snapshot()())
+    return path
+
+
+@pytest.mark.parametrize("config", [SMALL, EVERYTHING])
+def test_two_and_two_epochs_equal_four_exactly(config, tmp_path):
+    unbroken, first, second = (new_trainer(config) for _ in range(3))
+    expected = [unbroken.train_epoch() for _ in range(4)]
+    losses = [first.train_epoch(), first.train_epoch()]
+    second.restore(saved(first, tmp_path))
+    losses += [second.train_epoch(), second.train_epoch()]
+    assert losses == expected
+    torch.testing.assert_close(second.step.state(), unbroken.step.state(), rtol=0, atol=0)
+
+
+def test_the_paper_size_takes_a_step_and_resumes(tmp_path):
+    first = new_trainer(ModelConfig(), count=1)
+    before = first.step.generator_optimizer.weights.clone()
+    assert first.train_epoch()["cycle"] > 0
+    assert not torch.equal(before, first.step.generator_optimizer.weights)
+    second = new_trainer(ModelConfig(), count=1)
+    second.restore(path := saved(first, tmp_path))
+    path.unlink()
+    assert second.epoch == 1
+    assert all(map(torch.equal, second.step.state().values(), first.step.state().values()))
+
+
+def test_a_snapshot_is_untouched_by_later_training():
+    trainer = new_trainer(SMALL)
+    encode = trainer.snapshot()
+    before = encode()
+    trainer.train_epoch()
+    assert encode() == before != trainer.snapshot()()
+
+
+def test_foreign_damaged_and_newer_checkpoints_are_refused(tmp_path):
+    path = saved(new_trainer(SMALL), tmp_path)
+    with pytest.raises(InputError, match="another configuration"):
+        new_trainer(dataclasses.replace(SMALL, alpha=1)).restore(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(InputError, match="damaged"):
+        new_trainer(SMALL).restore(path)
+    safetensors.numpy.save_file({}, path, {"hpo": json.dumps({"kind": "checkpoint", "format": 99})})
+    with pytest.raises(InputError, match="format 99"):
+        new_trainer(SMALL).restore(path)
+
+
+def test_averaged_weights_are_the_weighted_mean_of_past_weights():
+    trainer, history = new_trainer(dataclasses.replace(SMALL, average_epochs=2), count=1), []
+    for _ in range(3):
+        trainer.train_epoch()
+        history.append(next(trainer.step.generators.parameters()).detach().clone())
+    expected = (history[0] + 2 * history[1] + 4 * history[2]) / 7
+    torch.testing.assert_close(next(trainer.generators().parameters()), expected)
+
+
+def test_stored_weights_translate_alike_at_any_size(tmp_path):
+    trainer = new_trainer(dataclasses.replace(SMALL, average_epochs=1))
+    trainer.train_epoch()
+    (tmp_path / "w").write_bytes(encode_generators(trainer.generators(), trainer.config, 1))
+    generators, config = read_generators(tmp_path / "w", CPU)
+    image = np.random.default_rng(0).integers(256, size=(1, 253, 201, 3), dtype=np.uint8)
+    translated = translate_pixels(generators.sketch_to_photo, image)
+    assert translated.shape == image.shape
+    assert config == trainer.config
+    assert np.array_equal(translated, translate_pixels(trainer.generators().sketch_to_photo, image))
+
+
+def test_losses_that_are_not_finite_end_the_training():
+    with pytest.raises(Diverged, match="epoch 1"):
+        new_trainer(dataclasses.replace(SMALL, alpha=1e39)).train_epoch()
+
+
+def test_the_rate_is_constant_for_100_of_500_epochs_and_then_falls_linearly():
+    factors = np.array([ModelConfig().rate_factor(epoch) for epoch in range(1, 502)])
+    assert (factors[:100] == 1).all()
+    np.testing.assert_allclose(np.diff(factors[99:]), -1 / 401)
+    assert factors[-1] == 0
+
+
+def test_an_epoch_shows_every_image_and_aligns_pairs_only_for_paired_losses():
+    unpaired = plan_epoch(SMALL, (40, 25), 1).images[..., 0]
+    assert [set(column.tolist()) for column in unpaired.T] == [set(range(40)), set(range(25))]
+    assert not torch.equal(*plan_epoch(SMALL, (40, 40), 1).images.unbind(1))
+    paired = plan_epoch(EVERYTHING, (40, 40), 1)
+    assert torch.equal(*paired.images.unbind(1))
+    assert torch.equal(*paired.mirrored.unbind(1))
+    assert 0 < paired.mirrored.sum() < 80
+
+
+def test_the_pool_fills_and_then_returns_an_old_fake_half_the_time():
+    config = dataclasses.replace(SMALL, pool_size=50)
+    plan, pool = plan_epoch(config, (600, 600), 1), ImagePool(50, 1)
+    shown = [
+        int(
+            pool(
+                torch.full((1, 3, 1, 1), step + 1.0),
+                plan.pool_slots[step, 0],
+                plan.pool_swaps[step, 0],
+            ).max()
+        )
+        for step in range(600)
+    ]
+    assert shown[:50] == list(range(1, 51))
+    old = [fake for step, fake in enumerate(shown, 1) if fake != step]
+    assert 230 < len(old) < 320
+    assert len(set(old)) == len(old)
+    assert min(old) > 0
+
+
+def test_augmentation_is_neutral_at_its_middle_and_shifts_whole_pixels():
+    images = torch.rand(1, 3, 32, 32)
+    torch.testing.assert_close(augment(images, torch.full((1, 5), 0.5)), images)
+    shifted = augment(images, torch.tensor([[0.5, 0.5, 0.5, 0.75, 0.5]]))
+    torch.testing.assert_close(shifted[..., :-2], images[..., 2:])
+
+
+@given(st.integers(4, 40))
+def test_the_deepest_mswed_runs_at_every_size(eighths):
+    size = 8 * eighths
+    assert MSWED(2, deepest_mswed(size))(torch.rand(2, 3, size, size)).shape == (2, 1)
+
+
+def test_an_impossible_depth_names_the_limit():
+    assert ModelConfig().mswed_depth == 6
+    with pytest.raises(InputError, match=r"needs images of 256 px.*allows 0 to 4"):
+        ModelConfig(image_size=64, mswed_depth=6)
+
+
+def test_the_gpu_script_imports_without_the_platform():
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['ray', 'optuna', 'mlflow', 'boto3', 'pydantic', 'hpo']))"
+    run = subprocess.run(
+        [sys.executable, "-c", f"{blocked}; import benchmarks.gpu"],
+        cwd=REPOSITORY,
+        capture_output=True,
+    )
+    assert run.returncode == 0, run.stderr
