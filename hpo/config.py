@@ -59,7 +59,7 @@ class Resources(Settings):
     @field_validator("gpus", mode="before")
     @classmethod
     def _one_card_at_most(cls, value: Any) -> Any:
-        if value != "auto" and not 0 <= float(value) <= 1:
+        if value != "auto" and not 0 <= float(str(value)) <= 1:
             raise ValueError(f"a trial uses 0 to 1 GPU, not {value}; more GPUs run more trials")
         return value
 

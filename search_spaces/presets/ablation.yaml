@@ -1,0 +1,18 @@
+# The paper's Tables 2-10. The first variant is the one that the others are compared with.
+epochs: 500
+seeds: 3
+score_every: 5
+scheduler:
+  kind: none
+variants:
+  CycleGAN: &plain {hffe_tap1: false, hffe_tap2: false, hffe_tap3: false, mswed_depth: 0}
+  CycleGAN + HFFE: {mswed_depth: 0}
+  CycleGAN + HFFE without ECA: {mswed_depth: 0, eca: false}
+  CycleGAN + MSWED: {hffe_tap1: false, hffe_tap2: false, hffe_tap3: false}
+  HE-CycleGAN: {}
+  CSGAN losses: {<<: *plain, cyclic_synthesis_weight: 30}
+  CDGAN losses:
+    <<: *plain
+    cyclic_synthesis_weight: 30
+    paired_l1_weight: 15
+    judge_reconstructions: true

@@ -1,0 +1,169 @@
+"""Studies through Ray's job server, on S3 and an MLflow server, while things die."""
+
+import contextlib
+import os
+import sys
+import tempfile
+import time
+import uuid
+from pathlib import Path
+
+import requests
+from mlflow import MlflowClient
+
+from infra.storage import open_storage
+from tests import servers
+from tests.support import REPOSITORY, Process, assert_whole, hpo, recorded_epochs, study_file
+
+TOKEN = uuid.uuid4().hex
+SCRIPTS = Path(sys.executable).parent
+CLIENT = {
+    "RAY_AUTH_MODE": "token",
+    "RAY_AUTH_TOKEN": TOKEN,
+    "PATH": f"{SCRIPTS}:{os.environ['PATH']}",
+}
+
+
+@contextlib.contextmanager
+def ray_cluster():
+    """Its nodes have no hub, and their disks go with it."""
+    with tempfile.TemporaryDirectory(
+        prefix="r", dir="/tmp", ignore_cleanup_errors=True
+    ) as folder:  # Socket paths must be short.
+        # Without this file a head asks the cloud metadata addresses where it runs.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        env = CLIENT | {"HOME": folder, "HF_HOME": folder, "HF_HUB_OFFLINE": "1"}
+        env |= {"RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9/", "CUDA_VISIBLE_DEVICES": "90"}
+        env |= {"RAY_health_check_period_ms": "1000"}
+        port = servers.free_port()
+        with Process(
+            [sys.executable, Path(__file__).with_name("nodes.py"), folder, port], folder, env
+        ) as cluster:
+            cluster.until(lambda: "ready" in cluster.out.read_text())
+            cluster.url, cluster.folder = f"http://127.0.0.1:{port}", Path(folder)
+            yield cluster
+
+
+def jobs(cluster):
+    headers = {"Authorization": f"Bearer {TOKEN}"}
+    return sorted(
+        requests.get(f"{cluster.url}/api/jobs/", headers=headers, timeout=60).json(),
+        key=lambda job: job["start_time"],
+    )
+
+
+def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
+    bucket, s3_server, faces, tmp_path, monkeypatch
+):
+    storage, trials = f"{bucket}/studies", 10
+    with contextlib.ExitStack() as stack:
+        tracking = stack.enter_context(servers.mlflow(tmp_path, f"{bucket}/mlflow"))
+        s3, mlflow = (stack.enter_context(servers.Switch(url)) for url in (s3_server, tracking))
+        path = study_file(
+            tmp_path,
+            trials=trials,
+            resources={"gpus": 1},
+            tracking={"uri": mlflow.url, "log_model": False},
+        )
+        where = "--storage", storage, "--s3-endpoint", s3.url
+
+        def advance(run):
+            before = recorded_epochs(storage)
+            run.until(lambda: time.sleep(0.2) or recorded_epochs(storage) > before)
+
+        def submit(cluster, *arguments):
+            return hpo(
+                tmp_path,
+                "submit",
+                path,
+                "--data",
+                faces,
+                "--address",
+                cluster.url,
+                *where,
+                *arguments,
+                env=CLIENT,
+            )
+
+        def ray_job(cluster, verb, *arguments):
+            return Process(
+                [SCRIPTS / "ray", "job", verb, "--address", cluster.url, *arguments],
+                tmp_path,
+                CLIENT,
+            )
+
+        def resubmit(cluster):
+            (upload,) = open_storage(storage).child("_data").children()
+            entry = (
+                "python",
+                "-m",
+                "hpo",
+                "run",
+                path,
+                "--data",
+                f"{storage}/_data/{upload}",
+                *where,
+            )
+            return ray_job(cluster, "submit", "--working-dir", REPOSITORY, "--", *entry)
+
+        def statuses():
+            client = MlflowClient(tracking)
+            experiment = client.get_experiment_by_name("tiny")
+            return (
+                {run.info.status for run in client.search_runs([experiment.experiment_id])}
+                if experiment
+                else set()
+            )
+
+        with ray_cluster() as cluster:
+            refused = submit(cluster, "--set", "resources.cpus=9").finish(1)
+            assert "nodes have at most 2 CPU and 1 GPU" in refused.output
+            assert jobs(cluster)[-1]["status"] == "FAILED"
+
+            with submit(cluster) as run:
+                advance(run)
+                run.until(lambda: "RUNNING" in statuses())
+                assert "Up to 2 trials at once, each on 1 CPU and 1 GPU" in run.output
+                assert "Uploading" in refused.output
+                assert "Uploading" not in run.output
+                requests.post(
+                    f"{cluster.url}/api/jobs/{jobs(cluster)[-1]['submission_id']}/stop",
+                    headers={"Authorization": f"Bearer {TOKEN}"},
+                    timeout=60,
+                )
+                assert "is STOPPED" in run.finish(1).output
+            assert "RUNNING" not in statuses()
+            seen = run.output + str(jobs(cluster))
+
+            with resubmit(cluster) as run:
+                advance(run)
+                cluster.titled("second,1")[0].kill()
+                run.until(lambda: "lost its worker" in run.output)
+                advance(run)
+                cluster.kill()
+
+        mlflow.mode = "frozen"
+        with ray_cluster() as cluster, resubmit(cluster) as run:
+            advance(run)
+            s3.mode = "off"
+            run.until(lambda: time.sleep(6) or True)
+            s3.mode = "on"
+            assert "MLflow lacks the latest results" in run.finish().output
+            assert jobs(cluster)[-1]["status"] == "SUCCEEDED"
+            assert len(list(cluster.folder.glob("first/**/images.safetensors"))) == 1
+            seen += run.output + str(jobs(cluster))
+
+        mlflow.mode = "on"
+        hpo(tmp_path, "sync", "tiny", *where).finish()
+        study = assert_whole(storage, trials)
+        hpo(tmp_path, "export", "tiny", "--to", "export", *where).finish()
+        hpo(tmp_path, "report", "tiny", "--to", "report.html", *where).finish()
+
+    assert (tmp_path / "report.html").read_text().count("<img") >= 6
+    assert any(key.endswith("leaderboard.csv") for key in open_storage(f"{bucket}/mlflow").sizes())
+    stored = [
+        study.storage.read_journal(),
+        *(path.read_bytes() for path in (tmp_path / "export").iterdir()),
+    ]
+    for secret in TOKEN, os.environ["AWS_SECRET_ACCESS_KEY"]:
+        assert not [content for content in (seen.encode(), *stored) if secret.encode() in content]

@@ -1,0 +1,44 @@
+"""Drives the real director with made-up scores, and no Ray."""
+
+import math
+
+from hpo.config import StudyConfig
+from hpo.ledger import Ledger
+from hpo.search.director import Director
+from hpo.search.plan import search_plan
+from tests.support import TINY
+from trainables.messages import Epoch
+
+
+def smooth(config, epoch):
+    return 100 + abs(math.log(config["generator_lr"] / 2e-3)) * 10 + config["alpha"] / epoch
+
+
+class Simulation:
+    def __init__(self, journal=b"", **settings):
+        self.config = StudyConfig.model_validate(
+            TINY | {"trials": 14, "epochs": 9, "scheduler": {"reduction": 3}} | settings
+        )
+        self.journal = bytearray(journal)
+        self.ledger = Ledger(journal, self.journal.extend)
+        if not self.ledger.begun:
+            self.ledger.begin("simulated", self.config.objective)
+        self.director = Director(self.ledger, search_plan(self.config, paired=True))
+
+    def run(self, score=smooth, workers=1):
+        director, running = self.director, []
+        while True:
+            while len(running) < workers and (trial := director.next_trial()):
+                running.append(trial.number)
+            if not running:
+                director.close()
+                return self.ledger.trials
+            trial = self.ledger.trials[running.pop(0)]
+            epoch = len(trial.epochs) + 1
+            report = score(trial.config, epoch)
+            if isinstance(report, int | float):
+                report = Epoch(
+                    epoch, {}, {"fid": report, self.config.objective: report}, {"total": 360}
+                )
+            if director.hear(trial.number, report):
+                running.append(trial.number)

@@ -1,0 +1,233 @@
+import optuna
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from optuna.storages.journal import JournalFileBackend, JournalStorage
+from optuna.trial import TrialState
+
+from hpo.config import StudyConfig
+from hpo.ledger import Ledger
+from hpo.retention import surplus
+from hpo.search.asha import MOST_PAUSED_A_RUNG
+from hpo.search.director import StudyFailed
+from hpo.search.plan import fixed_plan, search_plan
+from hpo.search.sampler import standings
+from hpo.trial import Trial, ranked
+from model.config import ModelConfig
+from model.errors import InputError
+from tests.hpo.simulation import Simulation, smooth
+from tests.support import TINY
+from trainables.messages import Epoch, Setback
+
+
+def outline(trials):
+    return [(trial.params, trial.state, trial.losses_so_far) for trial in trials]
+
+
+def with_scores(number, *scores, state="running"):
+    return Trial(
+        number,
+        {},
+        {},
+        state=state,
+        epochs=tuple(Epoch(e, {}, {"fid": s}) for e, s in enumerate(scores, 1)),
+    )
+
+
+@pytest.mark.parametrize("kind", ["promotion", "asha"])
+@pytest.mark.parametrize("workers", [1, 4])
+def test_weak_trials_stop_at_rungs_and_the_papers_configuration_never(kind, workers):
+    def papers_is_worst(config, epoch):
+        return 1000 if config["generator_lr"] == 2e-4 else smooth(config, epoch)
+
+    fixed = TINY["model"] | {"flip": True, "beta": 1}
+    trials = Simulation(scheduler={"kind": kind, "reduction": 3}, model=fixed).run(
+        papers_is_worst, workers
+    )
+    assert len(trials) == 14
+    assert trials[0].state == "completed"
+    assert ModelConfig(**trials[0].config) == ModelConfig(32, 4, 1, epochs=9)
+    pruned = [trial for trial in trials if trial.state == "pruned"]
+    assert len(pruned) >= 8
+    assert {len(trial.epochs) for trial in pruned} <= {1, 3}
+    assert ranked(trials)[0].number != 0
+
+
+def test_optuna_opens_the_ledger_and_hears_pruned(tmp_path):
+    simulation = Simulation()
+    trials = simulation.run()
+    (tmp_path / "ledger").write_bytes(simulation.journal)
+    study = optuna.load_study(
+        study_name="simulated", storage=JournalStorage(JournalFileBackend(str(tmp_path / "ledger")))
+    )
+    states = {"completed": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+    assert [trial.state for trial in study.trials] == [states[trial.state] for trial in trials]
+    assert study.best_trial.number == ranked(trials)[0].number
+    assert Ledger(bytes(simulation.journal)).trials == trials
+
+
+@pytest.mark.parametrize("kind", ["promotion", "asha"])
+def test_a_crash_after_any_line_changes_no_suggestion_and_no_decision(kind):
+    settings = {"trials": 13, "epochs": 4, "scheduler": {"kind": kind, "reduction": 2}}
+    unbroken = Simulation(**settings)
+    expected, lines = outline(unbroken.run()), bytes(unbroken.journal).splitlines(keepends=True)
+    for count in range(len(lines) + 1):
+        resumed = Simulation(b"".join(lines[:count]), **settings)
+        assert outline(resumed.run()) == expected, count
+        assert all(
+            trial.state.is_finished() for trial in resumed.ledger.optuna.get_all_trials(0, False)
+        )
+
+
+def test_more_trials_extend_a_study_with_new_configurations():
+    first = Simulation(trials=6)
+    before = list(first.run())
+    trials = Simulation(bytes(first.journal), trials=12).run()
+    assert trials[:6] == before
+    assert len({trial.params["alpha"] for trial in trials}) == 12
+
+
+def test_a_diverged_trial_stops_at_once_and_never_wins():
+    def best_until_it_diverges(config, epoch):
+        if config["alpha"] > 12:
+            return 1 / epoch if epoch < 3 else Setback("diverged", "not finite")
+        return smooth(config, epoch)
+
+    trials = Simulation().run(best_until_it_diverges)
+    diverged = [trial for trial in trials if trial.state == "diverged"]
+    assert {len(trial.epochs) for trial in diverged} == {2}
+    assert all(trial.loss > 100 for trial in ranked(trials))
+    assert len(ranked(trials)) > 1
+
+
+def test_running_out_of_memory_is_recorded_and_sampled_less():
+    def heavy_fails(config, epoch):
+        return (
+            Setback("out_of_memory", "too big") if config["alpha"] > 10.5 else 200 - config["alpha"]
+        )
+
+    trials = Simulation(trials=120, epochs=1).run(heavy_fails)
+    failed = [trial for trial in trials if trial.reason.startswith("out of memory")]
+    assert len(trials) == 120
+    assert 0 < sum(trial.number >= 20 for trial in failed) < 35  # Half of the range fails.
+
+
+def test_the_sampler_learns():
+    late = Simulation(trials=60).run()[40:]
+    assert sum(7e-4 < trial.params["generator_lr"] < 6e-3 for trial in late) >= 14
+
+
+def test_standings_never_compare_scores_of_different_rungs():
+    slow, fast = with_scores(1, 9, 8, 1), with_scores(2, 5, 5, 5)
+    early, broken = with_scores(3, 7, state="pruned"), with_scores(4, 0, state="diverged")
+    assert [trial.number for trial in standings([slow, fast, early, broken], [1, 3])] == [
+        1,
+        3,
+        2,
+        4,
+    ]
+
+
+def test_a_trial_that_stopped_improving_ends_with_its_best():
+    trials = Simulation(trials=2, epochs=50).run(lambda config, epoch: 1 + abs(epoch - 30))
+    assert [(t.state, len(t.epochs), t.best_epoch.number) for t in trials] == [
+        ("completed", 50, 30),
+        ("completed", 40, 30),
+    ]
+
+
+def test_higher_is_better_for_ssim():
+    trials = Simulation(objective="ssim").run(lambda config, epoch: config["alpha"] / 20)
+    assert ranked(trials)[0].params["alpha"] == max(trial.params["alpha"] for trial in trials)
+
+
+def test_few_trials_are_paused_at_once():
+    simulation, most = Simulation(trials=80), []
+    paused = lambda: sum(
+        t.state == "paused" and len(t.epochs) == 1 for t in simulation.ledger.trials
+    )  # noqa: E731
+    simulation.run(lambda config, epoch: most.append(paused()) or smooth(config, epoch))
+    assert max(most) == MOST_PAUSED_A_RUNG
+
+
+def test_errors_are_retried_and_three_failed_trials_end_the_study():
+    director = Simulation().director
+    director.next_trial()
+    with pytest.raises(StudyFailed, match=r"3 trials failed in a row.*a bug"):
+        while True:
+            director.mourn(director.next_trial().number, "a bug", worker_lost=False)
+    assert [trial.state for trial in director.ledger.trials] == [
+        "running",
+        "failed",
+        "failed",
+        "failed",
+    ]
+
+
+def test_a_gpu_budget_ends_the_study_with_a_winner_and_can_be_raised():
+    def run(journal, hours):
+        simulation = Simulation(journal, trials=500, budget={"gpu_hours": hours})
+        simulation.director.gpus_a_trial = 1
+        trials = simulation.run()
+        assert 0.7 * hours < sum(len(trial.epochs) for trial in trials) / 10 <= hours + 0.1
+        assert len(ranked(trials)) > 1
+        return bytes(simulation.journal)
+
+    run(run(b"", 5), 10)
+
+
+def test_a_time_budget_stops_new_work():
+    director = Simulation(budget={"minutes": 1}).director
+    assert director.has_work()
+    director.clock_start -= 61
+    assert director.next_trial() is None
+
+
+def test_a_larger_study_starts_from_an_earlier_ones_best():
+    earlier = ranked(Simulation().run()[1:])[:1]
+    larger = StudyConfig.model_validate(
+        TINY | {"model": {"image_size": 256}, "start_from": {"study": "small"}}
+    )
+    paper, carried = search_plan(larger, True, earlier).queued
+    assert (paper.label, carried.params, carried.config.image_size) == (
+        "paper",
+        earlier[0].params,
+        256,
+    )
+
+
+def test_a_fixed_plan_has_each_variant_under_each_seed():
+    plan = fixed_plan({"a": ModelConfig(), "b": ModelConfig(eca=False)}, [4, 5])
+    assert [(p.label, p.config.seed, p.params["eca"]) for p in plan.queued] == [
+        ("a", 4, True),
+        ("b", 4, False),
+        ("a", 5, True),
+        ("b", 5, False),
+    ]
+    assert plan.asha.rungs == []
+
+
+@given(
+    st.lists(st.floats(1, 9), min_size=1, max_size=6),
+    st.sampled_from(["running", "paused", "pruned", "completed"]),
+)
+def test_retention_keeps_just_what_resuming_and_exporting_need(scores, state):
+    trial, last = with_scores(1, *scores, state=state), len(scores)
+    names = [
+        f"{kind}-{e}.safetensors" for kind in ("checkpoint", "weights") for e in range(1, last + 2)
+    ]
+    kept = set(names) - set(surplus(trial, names, keeps_weights=state == "completed"))
+    best = {f"weights-{scores.index(min(scores)) + 1}.safetensors"}
+    in_flight = {
+        f"{name}.safetensors"
+        for name in (f"checkpoint-{last}", f"checkpoint-{last + 1}", f"weights-{last + 1}")
+    }
+    assert kept == {"pruned": set(), "completed": best}.get(state, best | in_flight)
+
+
+def test_a_newer_or_damaged_ledger_is_refused():
+    journal = bytes(Simulation().journal)
+    with pytest.raises(InputError, match="format 2"):
+        Ledger(journal.replace(b'"format":1', b'"format":2'))
+    with pytest.raises(InputError, match="damaged"):
+        Ledger(b"\0\0\n" + journal)

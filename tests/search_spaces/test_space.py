@@ -1,0 +1,36 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hpo.search.sampler import suggest
+from hpo.study_file import load_config
+from model.config import ModelConfig
+from model.errors import InputError
+from search_spaces.ranges import Range
+from search_spaces.space import Space
+
+
+@given(st.integers(0, 10_000), st.booleans())
+def test_the_default_space_obeys_its_conditions(seed, paired):
+    space = load_config("quick").search_space(paired)
+    params = suggest(space, [], [1], seed)
+    config = space.config(params)
+    assert ("eca" in params) == any(config.hffe_taps)
+    assert ("edge_weight" in params) == (config.mswed_depth > 0)
+    assert bool(config.paired_losses) == paired
+
+
+def test_a_condition_may_name_a_field_that_is_written_later():
+    ranges = {"beta": {"low": 1, "high": 2, "when": {"width": [8]}}, "width": [8, 16]}
+    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
+    assert space.nearest({"width": 9, "beta": 7}) == {"width": 8, "beta": 2}
+    assert space.nearest({"width": 64, "beta": 7}) == {"width": 16}
+
+
+def test_conditions_in_a_circle_are_refused():
+    ranges = {
+        a: Range(choices=[True, False], when={b: True})
+        for a, b in (("eca", "flip"), ("flip", "eca"))
+    }
+    with pytest.raises(InputError, match="circle"):
+        Space(ranges, ModelConfig(), True)
