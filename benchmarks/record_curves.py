@@ -64,7 +64,7 @@ def record(study: str, data: str, number: int) -> dict[str, str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", default="quick")
+    parser.add_argument("--study", default=str(Path(__file__).with_name("curves") / "quick.yaml"))
     parser.add_argument("--data", required=True)
     parser.add_argument("--to", type=Path, required=True)
     parser.add_argument("--rows", type=int, default=60)

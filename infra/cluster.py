@@ -4,8 +4,10 @@ import contextlib
 import logging
 import math
 import os
+import secrets
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -39,6 +41,8 @@ def connected() -> Iterator[None]:
 
 
 def _start() -> None:
+    if "RAY_AUTH_TOKEN_PATH" not in os.environ and not (Path.home() / ".ray/auth_token").exists():
+        os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())  # Or Ray stores one in ~/.ray.
     # Even with the dashboard and statistics off, its process asks the cloud metadata addresses
     # where it runs and posts a report. Ray has no switch for that, and nothing here needs it.
     with mock.patch.object(Node, "start_api_server"):

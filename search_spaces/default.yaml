@@ -8,9 +8,7 @@ eca:
   choices: [true, false]
   when_any: {hffe_tap1: true, hffe_tap2: true, hffe_tap3: true}
 mswed_depth: {low: 0, high: deepest}
-edge_weight: {low: 0.1, high: 2, log: true, when: {mswed_depth: {low: 1}}}
-generator_lr: {low: 2e-4, high: 3e-3, log: true}
-discriminator_lr: {low: 2e-4, high: 3e-3, log: true}
+generator_lr: {low: 4.0e-4, high: 3.0e-3, log: true}
+discriminator_lr: {low: 2.0e-4, high: 3.0e-3, log: true}
 average_epochs: {low: 0.3, high: 3, log: true}
-augment: [true, false]
-perceptual_weight: {low: 1, high: 30, log: true, if_paired: true}
+perceptual_weight: {low: 3, high: 40, log: true, if_paired: true}

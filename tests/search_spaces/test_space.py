@@ -16,7 +16,6 @@ def test_the_default_space_obeys_its_conditions(seed, paired):
     params = suggest(space, [], [1], seed)
     config = space.config(params)
     assert ("eca" in params) == any(config.hffe_taps)
-    assert ("edge_weight" in params) == (config.mswed_depth > 0)
     assert bool(config.paired_losses) == paired
 
 
@@ -25,6 +24,12 @@ def test_a_condition_may_name_a_field_that_is_written_later():
     space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
     assert space.nearest({"width": 9, "beta": 7}) == {"width": 8, "beta": 2}
     assert space.nearest({"width": 64, "beta": 7}) == {"width": 16}
+
+
+def test_a_condition_may_be_a_bound():
+    ranges = {"mswed_depth": [0, 3], "edge_weight": {"choices": [2], "when": {"mswed_depth": {"low": 1}}}}
+    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
+    assert ["edge_weight" in space.nearest({"mswed_depth": depth}) for depth in (0, 3)] == [False, True]
 
 
 def test_conditions_in_a_circle_are_refused():
