@@ -1,4 +1,4 @@
-"""Checks of the CUDA path. The tests run them where there is a GPU, and so does `benchmarks.gpu`."""
+"""Checks of the CUDA path, which the tests and `benchmarks.gpu` run where there is a GPU."""
 
 import dataclasses
 import gc

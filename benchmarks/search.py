@@ -128,7 +128,7 @@ def stock_scores(table: Table, seed: int) -> Iterator[float]:
 def median_best(
     runs: Iterator[Iterator[float]], budget: int, enough: float = -math.inf
 ) -> np.ndarray:
-    """The median over seeds of the best score so far. The seeds advance together, up to `enough`."""
+    """The median over seeds of the best score so far, until it is down to `enough`."""
     best, medians = np.array(np.inf), []
     for scores in itertools.islice(zip(*runs, strict=True), budget):
         best = np.fmin(best, scores)

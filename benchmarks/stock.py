@@ -1,8 +1,8 @@
 """Wall time to one validation FID: stock Tune, Optuna and MLflow glue, and then `hpo run`.
 
 The stock side runs the study's trials through OptunaSearch, ASHAScheduler and the MLflow callback.
-Its best score is the target. Ours gets the same space and as much time, and is stopped at the target.
-Both clocks start before their process does.
+Its best score is the target. Ours gets the same space and as much time, and is stopped at the
+target. Both clocks start before their process does.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import errno
 import logging
 import os
 import sys
@@ -140,6 +141,8 @@ def execute(arguments: list[str] | None = None) -> int:
         print("Stopped." + " The same command resumes." * resumes, file=sys.stderr)
         return 128 + getattr(stop, "signal_number", 2)
     except (InputError, InfraError, Diverged, OSError) as error:
+        if isinstance(error, OSError) and not error.filename and error.errno != errno.ENOSPC:
+            raise
         print(f"error: {redact(' '.join(str(error).splitlines()))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     return 0

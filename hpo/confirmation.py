@@ -39,7 +39,9 @@ def confirm_study(
         stack.enter_context(stopping.stop_between_writes())
         workers = Workers(config, root, stack)
         with claimed(root, name) as study, claimed(root, f"{name}/confirm") as retrials:
-            searched = [trial for trial in ranked(study.trials) if trial.number][:finalists]
+            searched = ranked(study.trials[1:])[
+                : min(finalists, config.keep)
+            ]  # Others have no weights.
             contenders = {f"trial {trial.number}": trial for trial in (study.trials[0], *searched)}
             fresh_seeds = range(config.seed + 1, config.seed + 1 + seeds)
             plan = fixed_plan(

@@ -60,15 +60,18 @@ class Janitor:
     def _sweep_after(self, number: int) -> None:
         trials = [self.study.ledger.trials[number]]
         if trials[0].state == "completed" and self.keep:  # It may have displaced another.
-            trials += ranked(self.study.ledger.trials)[self.keep : self.keep + 2]
+            trials += self._searched()[self.keep : self.keep + 2]
         with contextlib.suppress(InfraError):  # The sweep at the end makes up for it.
             for trial in trials:
                 names = list(self.study.storage.child(files.trial_folder(trial.number)).sizes())
                 self._delete(trial, names, self._kept() if trial.state == "completed" else set())
 
     def _kept(self) -> set[int]:
-        best = ranked(self.study.ledger.trials)[: self.keep]
-        return {0, *(trial.number for trial in best)}
+        kept = [*self._searched()[: self.keep], self.study.best]
+        return {0, *(trial.number for trial in kept if trial)}
+
+    def _searched(self) -> list[Trial]:
+        return ranked(self.study.ledger.trials[1:])
 
     def _delete(self, trial: Trial, names: list[str], kept: set[int]) -> None:
         if doomed := surplus(trial, names, trial.number in kept):

@@ -41,9 +41,11 @@ class LedgerSearcher(Searcher):
         super().__init__()
         self.director, self.assign, self.count_slots = director, assign, slots
         self.numbers: dict[str, int] = {}
+        self.error: Exception | None = None
         self.slots, self.counted = slots(), time.monotonic()
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:  # type: ignore[override]
+        self.raise_if_stopping()  # With nothing running, Tune calls only this.
         if time.monotonic() - self.counted > SECONDS_BETWEEN_COUNTS:
             self.slots, self.counted = self.count_slots(), time.monotonic()
         if len(self.director.active) >= max(1, self.slots):
@@ -53,6 +55,11 @@ class LedgerSearcher(Searcher):
             return None if self.director.active else Searcher.FINISHED
         self.numbers[trial_id] = trial.number
         return {"assignment": self.assign(trial)}
+
+    def raise_if_stopping(self) -> None:
+        if self.error:
+            raise self.error
+        stopping.raise_if_requested()
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
         """The scheduler has already told the director."""
@@ -67,8 +74,7 @@ class LedgerSearcher(Searcher):
 class LedgerScheduler(FIFOScheduler):
     def __init__(self, searcher: LedgerSearcher) -> None:
         super().__init__()
-        self.director, self.numbers = searcher.director, searcher.numbers
-        self.error: BaseException | None = None
+        self.searcher, self.director, self.numbers = searcher, searcher.director, searcher.numbers
 
     def on_trial_result(
         self, tune_controller: Any, trial: TuneTrial, result: dict[str, Any]
@@ -94,9 +100,7 @@ class LedgerScheduler(FIFOScheduler):
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts pending trials by itself. It calls this every turn: a safe place to stop."""
-        if self.error:
-            raise self.error
-        stopping.raise_if_requested()
+        self.searcher.raise_if_stopping()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FIFOScheduler, ()
@@ -107,7 +111,7 @@ class LedgerScheduler(FIFOScheduler):
         try:
             yield
         except Exception as error:
-            self.error = self.error or error
+            self.searcher.error = self.searcher.error or error
 
 
 def run_on_ray(
@@ -139,5 +143,5 @@ def run_on_ray(
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()
-    if scheduler.error:
-        raise scheduler.error
+    if searcher.error:
+        raise searcher.error

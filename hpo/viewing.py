@@ -50,6 +50,8 @@ def serve_ui(storage: str | Path, port: int) -> None:
                     mirror = Mirror(study, location, keeps_links=False)
                     with mirror.lock().acquire(timeout=0):
                         mirror.sync()
+                    if name not in shown:
+                        logger.info("%s: http://127.0.0.1:%d/%s", name, port, mirror.links["view"])
                     shown[name] = now
 
     refresh()

@@ -17,13 +17,14 @@ from ray._private.state import state as ray_state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from infra import stopping
-from infra.environment import is_embedded
+from infra.environment import is_embedded, is_ray_job
 from infra.errors import InfraError, one_line
 from infra.storage import Storage, open_storage
 
 OBJECT_STORE_BYTES = 100 * 2**20  # Only reports pass through it.
 MOST_AUTOSCALED_NODES = 16
 CHECK_SECONDS = 120
+WORKER_BYTES = 1.25 * 2**30  # PyTorch, Inception and a small model.
 
 Resources = dict[str, float]
 
@@ -35,7 +36,9 @@ def connected() -> Iterator[None]:
         return
     try:
         _start() if is_embedded() else _attach()
-        yield
+        # Nodes that share a disk each unpack a job's folder, and replace it under the driver.
+        with contextlib.chdir(Path.home()) if is_ray_job() else contextlib.nullcontext():
+            yield
     finally:
         ray.shutdown()
 
@@ -76,6 +79,8 @@ def node_resources() -> list[Resources]:
 
 def trials_that_fit(node: Resources, cpus: float, gpus: float) -> int:
     by_cpu = math.floor(node.get("CPU", 0) / cpus)
+    if "memory" in node:  # A laptop may have more cores than it has memory for.
+        by_cpu = min(by_cpu, max(1, int(node["memory"] // WORKER_BYTES)))
     # Fractions do not span cards.
     return min(by_cpu, int(node.get("GPU", 0)) * math.floor(1 / gpus)) if gpus else by_cpu
 

@@ -1,6 +1,7 @@
 """Submits a command to Ray's job server and follows it."""
 
 import asyncio
+import logging
 import os
 import shlex
 import sys
@@ -16,6 +17,8 @@ def connect(address: str) -> JobSubmissionClient:
     if not address.startswith(("http://", "https://")):
         raise InfraError(f"--address is {address}; give the job server, as in http://head:8265")
     os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers the environment to an argument.
+    logging.getLogger("ray").setLevel(logging.WARNING)
+    logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
     try:
         client = JobSubmissionClient(address)
         client.list_jobs()

@@ -103,6 +103,7 @@ class LocalStorage:
                 except filelock.Timeout:
                     raise StudyBusy(f"another driver is running the study in {self.uri}") from None
                 file = held.enter_context((self.folder / JOURNAL).open("ab", buffering=0))
+            self.delete(path.name for path in self.folder.glob(".*.partial"))  # Left by a crash.
             yield LocalJournal(file, self.read_journal())
 
     def is_claimed(self) -> bool:

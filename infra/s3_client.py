@@ -1,5 +1,6 @@
 """Requests to S3, with its errors put in our terms and its outages waited out."""
 
+import errno
 import functools
 import logging
 import os
@@ -65,7 +66,7 @@ def _once(request: Callable[[], Result], where: str) -> Result:
         if code == "NoSuchBucket":
             raise InfraError(f"the bucket of {where} does not exist") from None
         if status == 404:
-            raise FileNotFoundError(where) from None
+            raise FileNotFoundError(errno.ENOENT, "No such object", where) from None
         if status == 412:
             raise ConditionFailed(where) from None
         if status >= 500 or status == 429 or code in _PASSING_CODES:

@@ -10,11 +10,11 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 from PIL import Image
 
+from infra import saved_view
 from infra.run_view import RunView, Step
 
 STUDY_TAG, KEY_TAG, STEP_TAG = "hpo.study", "hpo.key", "hpo.logged_to_step"
 STEPS_PER_BATCH = 40  # MLflow takes 1,000 values a request.
-IMAGE_KEY = "validation"
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Tracker:
                 experiment, artifact_root, {"mlflow.experimentKind": "custom_model_development"}
             )
         )
+        self.saved_view = found.tags.get(saved_view.TAG) if found else None
         self.runs = {run.data.tags[KEY_TAG]: _known(run) for run in self._search()}
 
     def update(self, view: RunView, parent: str | None = None) -> None:
@@ -70,6 +71,11 @@ class Tracker:
         if changed := [RunTag(k, v) for k, v in tags.items() if run.tags.get(k) != v]:
             self.client.log_batch(run.run_id, tags=changed)
             run.tags |= tags
+
+    def save_view(self, view: str) -> None:
+        if view != self.saved_view:
+            self.client.set_experiment_tag(self.experiment_id, saved_view.TAG, view)
+            self.saved_view = view
 
     def log_files(self, key: str, files: dict[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -133,7 +139,9 @@ class Tracker:
             for step in pictured:
                 if step.image and f"+step+{step.number}+" not in logged:
                     image = Image.open(io.BytesIO(step.image()))
-                    self.client.log_image(run.run_id, image, key=IMAGE_KEY, step=step.number)
+                    self.client.log_image(
+                        run.run_id, image, key=saved_view.IMAGE_KEY, step=step.number
+                    )
         # A point sent twice has the ledger's time both times, and MLflow keeps one.
         metrics = [
             Metric(name, value, int(step.time * 1e3), step.number)

@@ -16,6 +16,7 @@ from hpo.study import open_study
 from model.errors import InputError
 
 REPOSITORY = Path(__file__).resolve().parent.parent
+PATIENCE_SECONDS = 240
 TINY = {
     "trials": 4,
     "epochs": 4,
@@ -60,7 +61,7 @@ class Process:
 
     @property
     def output(self):
-        return self.out.read_text() + self.err.read_text()
+        return self.err.read_text() + self.out.read_text()
 
     def family(self):
         with contextlib.suppress(psutil.Error):
@@ -75,6 +76,9 @@ class Process:
                 found += [process] * (text in " ".join(process.cmdline()))
         return found
 
+    def workers(self):
+        return self.titled("ray::ResourceTrainable") + self.titled("ray::HECycleGANTrainable")
+
     def kill(self):
         for process in self.family() if self.popen.poll() is None else ():
             with contextlib.suppress(psutil.Error):
@@ -85,7 +89,7 @@ class Process:
 
     def finish(self, code=0):
         try:
-            assert self.popen.wait(600) == code, self.output
+            assert self.popen.wait(PATIENCE_SECONDS) == code, self.output[-4000:]
         finally:
             self.kill()
         return self
@@ -93,7 +97,7 @@ class Process:
     def json(self):
         return json.loads(self.out.read_text())
 
-    def until(self, condition, seconds=300):
+    def until(self, condition, seconds=PATIENCE_SECONDS):
         deadline = time.monotonic() + seconds
         while not (result := condition()):
             assert self.popen.poll() is None, f"{self.command} has ended:\n{self.output}"

@@ -6,12 +6,13 @@ import json
 import logging
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import filelock
 
 from hpo.study import MLFLOW_LINKS, Study
 from hpo.trial import Trial
+from infra import saved_view
 from infra.errors import one_line, redact
 from infra.run_view import RunView, Step
 from infra.tracking_location import TrackingLocation, tracking_location
@@ -86,7 +87,7 @@ class Mirror:
         self.study, self.location, self.keeps_links = study, location, keeps_links
         self.tracker: Tracker | None = None
         self.shown: dict[int, tuple[str, int, bool]] = {}
-        self.links: dict[str, object] = {}
+        self.links: dict[str, Any] = {}
         self.failed = False
 
     def lock(self) -> filelock.FileLock:
@@ -120,10 +121,23 @@ class Mirror:
                 tracker.update(trial_view(study, trial), PARENT)
                 self.shown[trial.number] = now
         runs = {key: run.run_id for key, run in tracker.runs.items()}
-        links = {"tracking_uri": redact(self.location.uri), "experiment": study.name, "runs": runs}
+        objective, params = study.ledger.objective, sorted(trials[0].params) if trials else []
+        pictured = min(study.config.rungs, default=study.config.epochs)  # Every trial gets there.
+        ascending = as_loss(objective, 1) > 0
+        tracker.save_view(
+            saved_view.leaderboard(
+                runs[PARENT], study.origin["time"], objective, ascending, params, pictured
+            )
+        )
+        links = {
+            "view": saved_view.link(tracker.experiment_id),
+            "tracking_uri": redact(self.location.uri),
+            "experiment": study.name,
+            "runs": runs,
+        }
         if self.keeps_links and links != self.links:
             study.storage.write(MLFLOW_LINKS, json.dumps(links).encode())
-            self.links = links  # type: ignore[assignment]
+        self.links = links
         parent = tracker.runs[PARENT]
         if (
             study.is_published

@@ -31,8 +31,7 @@ class Asha:
         if trial.number == 0 or not trial.epochs or not trial.epochs[-1].scores:
             return "running"
         if promotes and self._has_stalled(trial):
-            # Past the last rung nothing else would stop it, so its best is its final score.
-            return "completed" if trained > max(self.rungs, default=0) else "pruned"
+            return "completed"  # Its best is its final score.
         if trained not in self.rungs or trial.number in self._passing(
             trials, trained, not promotes
         ):

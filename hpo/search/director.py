@@ -102,7 +102,7 @@ class Director:
                 self._set_state(trial, "pruned", f"not promoted at epoch {len(trial.epochs)}")
 
     def budget_used(self, reserve_seconds: float = 0) -> float:
-        """The larger share of the two budgets, were one worker to run for `reserve_seconds` more."""
+        """The larger share of the two budgets, after `reserve_seconds` more."""
         budget, shares = self.plan.budget, [0.0]
         if budget.minutes:
             shares.append(

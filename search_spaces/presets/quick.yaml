@@ -8,5 +8,5 @@ model:
   flip: true
   constant_fraction: 0.5
 scheduler:
-  first_rung: 1
+  first_rung: 2
   reduction: 3

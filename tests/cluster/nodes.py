@@ -11,8 +11,11 @@ if __name__ == "__main__":
     folder, port = Path(sys.argv[1]), int(sys.argv[2])
     small = {"object_store_memory": 80 * 2**20, "dashboard_agent_listen_port": 0}
     os.environ["XDG_CACHE_HOME"] = str(folder / "head")
+    # Without it the job server looks for any Ray on the machine.
+    os.environ["RAY_ADDRESS"] = f"127.0.0.1:{sys.argv[3]}"
     cluster = Cluster()
     cluster.add_node(
+        gcs_server_port=int(sys.argv[3]),
         num_cpus=0,
         include_dashboard=True,
         dashboard_host="127.0.0.1",

@@ -37,7 +37,15 @@ def ray_cluster():
         env |= {"RAY_health_check_period_ms": "1000"}
         port = servers.free_port()
         with Process(
-            [sys.executable, Path(__file__).with_name("nodes.py"), folder, port], folder, env
+            [
+                sys.executable,
+                Path(__file__).with_name("nodes.py"),
+                folder,
+                port,
+                servers.free_port(),
+            ],
+            folder,
+            env,
         ) as cluster:
             cluster.until(lambda: "ready" in cluster.out.read_text())
             cluster.url, cluster.folder = f"http://127.0.0.1:{port}", Path(folder)
@@ -55,7 +63,7 @@ def jobs(cluster):
 def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
     bucket, s3_server, faces, tmp_path, monkeypatch
 ):
-    storage, trials = f"{bucket}/studies", 10
+    storage, trials = f"{bucket}/studies", 20
     with contextlib.ExitStack() as stack:
         tracking = stack.enter_context(servers.mlflow(tmp_path, f"{bucket}/mlflow"))
         s3, mlflow = (stack.enter_context(servers.Switch(url)) for url in (s3_server, tracking))
@@ -124,13 +132,9 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 advance(run)
                 run.until(lambda: "RUNNING" in statuses())
                 assert "Up to 2 trials at once, each on 1 CPU and 1 GPU" in run.output
-                assert "Uploading" in refused.output
-                assert "Uploading" not in run.output
-                requests.post(
-                    f"{cluster.url}/api/jobs/{jobs(cluster)[-1]['submission_id']}/stop",
-                    headers={"Authorization": f"Bearer {TOKEN}"},
-                    timeout=60,
-                )
+                assert "Uploading 18 files" in refused.output
+                assert "Uploading 18 files" not in run.output
+                ray_job(cluster, "stop", jobs(cluster)[-1]["submission_id"]).finish()
                 assert "is STOPPED" in run.finish(1).output
             assert "RUNNING" not in statuses()
             seen = run.output + str(jobs(cluster))

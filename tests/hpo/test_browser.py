@@ -1,6 +1,7 @@
-"""MLflow's own pages and the report, in headless Chromium. Screenshots stay in the test's folder."""
+"""MLflow's pages and the report, in headless Chromium. Screenshots stay in the test's folder."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
@@ -30,11 +31,11 @@ def page():
     chromium = program("chromium")
     if not chromium:
         pytest.skip("needs chromium on the PATH")
-    expect.set_options(timeout=90_000)
+    expect.set_options(timeout=45_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(viewport={"width": 1700, "height": 1100})
-        page.set_default_timeout(90_000)
+        page.set_default_timeout(45_000)
         yield page
         browser.close()
 
@@ -55,13 +56,37 @@ def test_trials_are_compared_in_mlflow(finished, page, tmp_path):
     url = f"http://127.0.0.1:{port}"
     with hpo(finished.folder, "ui", "--port", port) as ui:
         ui.until(lambda: answers(f"{url}/health"))
-        experiment = MlflowClient(url).get_experiment_by_name("tiny").experiment_id
         try:
-            page.goto(f"{url}/#/experiments/{experiment}/runs")
-            expect(page.get_by_role("link", name="tiny").last).to_be_visible()
-            page.wait_for_timeout(6000)
+            page.goto(re.search(r"tiny: (\S+)", ui.output)[1])
+            rows = page.locator(".ag-center-cols-container .ag-row")
+            expect(rows).to_have_count(5)
+            for column in "best_fid", "epochs_trained", "state", "alpha":
+                expect(page.get_by_role("columnheader", name=column).first).to_be_visible()
+            expect(
+                page.locator('.ag-center-cols-container .ag-row[row-index="1"]')
+            ).to_contain_text("completed")
+            page.screenshot(path=tmp_path / "table.png")
+
+            page.goto(page.url + "&compareRunsMode=CHART")
+            expect(page.locator(".parcoords").first).to_contain_text("generator_lr")
+            expect(page.locator(".scatterlayer .trace").first).to_be_attached()
+            page.screenshot(path=tmp_path / "charts.png")
+            page.get_by_text("Parallel Coordinates").first.hover()
+            page.mouse.wheel(0, 950)  # A chart is drawn when it comes into view.
+            page.wait_for_function(
+                "[...document.querySelectorAll('img[src^=blob]')]"
+                ".filter(image => image.naturalWidth).length >= 4"
+            )
+            page.screenshot(path=tmp_path / "images.png")
+
+            page.goto(page.url.replace("compareRunsMode=CHART", "compareRunsMode=TABLE"))
+            for row in 1, 2, 3:
+                page.locator(f'.ag-row[row-index="{row}"] input[type=checkbox]').first.click()
+            page.get_by_role("button", name="Compare", exact=True).click()
+            expect(page.get_by_text("Comparing 3 Runs").first).to_be_visible()
+            expect(page.get_by_text("Parallel Coordinates Plot").first).to_be_visible()
         finally:
-            page.screenshot(path=tmp_path / "last.png")
+            page.screenshot(path=tmp_path / "compared.png")
         ui.popen.send_signal(signal.SIGINT)
         ui.finish()
     assert not answers(f"{url}/health")

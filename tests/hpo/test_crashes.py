@@ -31,7 +31,7 @@ def test_a_battered_study_decides_as_an_unbroken_one(finished, tmp_path, cli):
 
     with start() as run:
         advance(run)
-        run.titled("ray::ResourceTrainable")[0].kill()
+        run.workers()[0].kill()
         run.until(lambda: "lost its worker" in run.output)
         code, _, error = cli(*command)
         assert (code, "another driver" in error) == (1, True)

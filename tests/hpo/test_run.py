@@ -93,7 +93,8 @@ def test_other_test_images_change_no_choice_and_more_trials_extend(finished, own
     script = f"""
 import hpo
 for trials in 4, 5:
-    study = hpo.run({str(finished.file)!r}, data={str(own_faces)!r}, settings={{"trials": trials, "tracking.log_model": False}})
+    settings = {{"trials": trials, "tracking.log_model": False}}
+    study = hpo.run({str(finished.file)!r}, data={str(own_faces)!r}, settings=settings)
 print(study.best.number)
 """
     run = Process(
@@ -169,6 +170,14 @@ def test_gpus_are_packed_by_memory_cores_and_need():
         4,
         8,
         8,
+    ]
+
+
+def test_memory_limits_the_trials_on_a_node():
+    assert [trials_that_fit({"CPU": 16, "memory": gib * 2**30}, 1, 0) for gib in (1, 5, 64)] == [
+        1,
+        4,
+        16,
     ]
 
 

@@ -143,10 +143,14 @@ def test_higher_is_better_for_ssim():
 
 def test_few_trials_are_paused_at_once():
     simulation, most = Simulation(trials=80), []
-    paused = lambda: sum(
-        t.state == "paused" and len(t.epochs) == 1 for t in simulation.ledger.trials
-    )  # noqa: E731
-    simulation.run(lambda config, epoch: most.append(paused()) or smooth(config, epoch))
+
+    def count_paused(config, epoch):
+        most.append(
+            sum(t.state == "paused" and len(t.epochs) == 1 for t in simulation.ledger.trials)
+        )
+        return smooth(config, epoch)
+
+    simulation.run(count_paused)
     assert max(most) == MOST_PAUSED_A_RUNG
 
 

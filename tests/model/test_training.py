@@ -178,7 +178,8 @@ def test_an_impossible_depth_names_the_limit():
 
 
 def test_the_gpu_script_imports_without_the_platform():
-    blocked = "import sys; sys.modules.update(dict.fromkeys(['ray', 'optuna', 'mlflow', 'boto3', 'pydantic', 'hpo']))"
+    names = ["ray", "optuna", "mlflow", "boto3", "pydantic", "hpo"]
+    blocked = f"import sys; sys.modules.update(dict.fromkeys({names}))"
     run = subprocess.run(
         [sys.executable, "-c", f"{blocked}; import benchmarks.gpu"],
         cwd=REPOSITORY,

@@ -27,9 +27,15 @@ def test_a_condition_may_name_a_field_that_is_written_later():
 
 
 def test_a_condition_may_be_a_bound():
-    ranges = {"mswed_depth": [0, 3], "edge_weight": {"choices": [2], "when": {"mswed_depth": {"low": 1}}}}
+    ranges = {
+        "mswed_depth": [0, 3],
+        "edge_weight": {"choices": [2], "when": {"mswed_depth": {"low": 1}}},
+    }
     space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
-    assert ["edge_weight" in space.nearest({"mswed_depth": depth}) for depth in (0, 3)] == [False, True]
+    assert ["edge_weight" in space.nearest({"mswed_depth": depth}) for depth in (0, 3)] == [
+        False,
+        True,
+    ]
 
 
 def test_conditions_in_a_circle_are_refused():
