@@ -5,7 +5,6 @@
 """
 
 import argparse
-import math
 import multiprocessing
 import os
 import tempfile
@@ -18,25 +17,12 @@ import psutil
 
 from benchmarks.timing import print_rows
 from infra.environment import configure_libraries
-from trainables.messages import Assignment, Epoch
-
-
-class InstantRun:
-    def __init__(self, assignment: Assignment) -> None:
-        self.config, self.epoch = assignment.config, assignment.recorded_epochs
-
-    def next_report(self) -> Epoch:
-        self.epoch += 1
-        score = abs(math.log(self.config.generator_lr / 1e-3)) + self.config.alpha / self.epoch
-        return Epoch(self.epoch, {"cycle": score}, {"fid": score}, {"total": 0})
-
-    def close(self) -> None:
-        """It holds nothing."""
 
 
 def measure(trials: int, storage: str) -> dict[str, Any]:
     configure_libraries()
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)
+    from benchmarks.instant_trial import InstantTrainable
     from hpo import preparation
     from hpo.execution import carry_out
     from hpo.runner import check
@@ -45,13 +31,6 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
     from hpo.study_file import load_config
     from hpo.tuning import run_on_ray
     from infra import cluster
-    from trainables.trainable import HECycleGANTrainable
-
-    class InstantTrainable(HECycleGANTrainable):
-        def new_run(self, assignment: Assignment) -> InstantRun:
-            from benchmarks.driver import InstantRun  # By its own name, not as __main__'s.
-
-            return InstantRun(assignment)
 
     class TimedDirector(Director):
         seconds = 0.0

@@ -92,7 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "study": {"help": "a YAML file, or a preset: quick, thorough, paper, ablation"},
+    "study": {"help": "a YAML file, or a preset: quick, paper, ablation"},
     "name": {"help": "the study's name"},
     "export": {"type": Path, "help": "a folder from `hpo export` or `hpo train`"},
     "--data": {"metavar": "PATH", "help": "a folder, a zip, an s3:// prefix, or demo"},

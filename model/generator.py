@@ -29,8 +29,10 @@ class HFFE(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         detail = F.conv2d(features, self.band_sum, stride=2, groups=len(self.band_sum))
         if self.eca is not None:
-            attention = self.eca(detail.movedim(1, -1).mean((1, 2)).unsqueeze(1)).sigmoid()
-            detail = detail * attention.squeeze(1)[:, :, None, None]
+            # As a single 2-D image, the batch's channel means take a far lighter kernel.
+            means, weight = detail.movedim(1, -1).mean((1, 2))[None, None], self.eca.weight[None]
+            attention = F.conv2d(means, weight, padding=(0, weight.shape[-1] // 2))[0, 0].sigmoid()
+            detail = detail * attention[:, :, None, None]
         return F.interpolate(detail, scale_factor=2)
 
 
@@ -66,7 +68,7 @@ class Generator(nn.Module):
         self.hffe = nn.ModuleDict({str(tap): HFFE(w * 2**tap, config.eca) for tap in taps})
 
     def forward(self, *batches: Tensor) -> Tensor:
-        """Several batches run as one, joined after the first layer: most need no gradient."""
+        """Several batches run as one after the first layer, where only fakes need a gradient."""
         features, details = torch.cat([self.encoder[0](images) for images in batches]), {}
         for tap, encode in enumerate(self.encoder):
             features = instance_norm(encode(features) if tap else features).relu_()

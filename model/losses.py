@@ -27,12 +27,14 @@ def translate_both_ways(
     """The six generator passes as three. Instance norm is per sample, so batching is exact."""
 
     def run(generator: torch.nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
-        return generator(*batches).to(sketches.dtype).chunk(len(batches))
+        return generator(*batches).to(sketches.dtype).split(len(sketches))
 
-    own_photos, own_sketches = ([photos], [sketches]) if colour_identity else ([], [])
-    fake_photos, *kept_photos = run(generators.sketch_to_photo, sketches, *own_photos)
-    fake_sketches, cycled_sketches, *kept_sketches = run(
-        generators.photo_to_sketch, photos, fake_photos, *own_sketches
+    def with_own(inputs: Tensor, own: Tensor) -> Tensor:
+        return torch.cat([inputs, own]) if colour_identity else inputs
+
+    fake_photos, *kept_photos = run(generators.sketch_to_photo, with_own(sketches, photos))
+    fake_sketches, *kept_sketches, cycled_sketches = run(
+        generators.photo_to_sketch, with_own(photos, sketches), fake_photos
     )
     (cycled_photos,) = run(generators.sketch_to_photo, fake_sketches)
     return (

@@ -1,24 +1,23 @@
 """Translates images and files with exported weights."""
 
 import collections
-import itertools
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import torch
 from PIL import Image
 
-from model.data.images import READERS, as_seen, encode_image, image_files, open_image, to_square
+from model.data.images import as_seen, encode_image, image_files, open_image, to_square
 from model.errors import InputError
 from model.inference import read_generators, translate_pixels
-from model.precision import best_device
+from model.precision import best_device, full_precision
 
 Direction = Literal["sketch-to-photo", "photo-to-sketch"]
 
 WEIGHTS_FILE = "weights.safetensors"
-FILES_PER_BATCH = 16
+FILES_PER_BATCH, MOST_THREADS = 8, 4
 NATIVE_SIDES = range(16, 2049)
 
 Loaded = tuple[np.ndarray, tuple[int, int]]
@@ -56,33 +55,42 @@ class Translator:
     ) -> tuple[int, list[str]]:
         """Returns how many were written, and a message for each that was not."""
         targets, problems = _targets(Path(source).expanduser(), Path(folder).expanduser())
-        written = 0
+        paths, cores = list(targets), torch.get_num_threads()
+        size = 1 if native else FILES_PER_BATCH
+        batches = [paths[start : start + size] for start in range(0, len(paths), size)]
 
-        def load(path: Path) -> Loaded:
-            return self._prepare(open_image(path), native, str(path))
+        def translate_batch(batch: list[Path]) -> list[str]:
+            loaded, failures = {}, []
+            for path in batch:
+                try:
+                    loaded[path] = self._prepare(open_image(path), native, str(path))
+                except InputError as error:
+                    failures.append(str(error))
+            if loaded:
+                inputs = np.stack([pixels for pixels, _ in loaded.values()])
+                for path, pixels in zip(
+                    loaded, self.translate_pixels(inputs, direction), strict=True
+                ):
+                    targets[path].parent.mkdir(parents=True, exist_ok=True)
+                    targets[path].write_bytes(encode_image(_at_size(pixels, loaded[path][1])))
+            return failures
 
-        with ThreadPoolExecutor(READERS) as files:
-            loads = ((path, files.submit(load, path)) for path in targets)
-            saves: list[Future[None]] = []
-            for batch in _one_ahead(loads, 1 if native else FILES_PER_BATCH):
-                loaded = {}
-                for path, loading in batch:
-                    try:
-                        loaded[path] = loading.result()
-                    except InputError as error:
-                        problems.append(str(error))
-                if not loaded:
-                    continue
-                outputs = self.translate_pixels(
-                    np.stack([p for p, _ in loaded.values()]), direction
-                )
-                written += len([save.result() for save in saves])
-                saves = [
-                    files.submit(_save, pixels, size, targets[path])
-                    for pixels, (path, (_, size)) in zip(outputs, loaded.items(), strict=True)
+        # Each thread takes whole batches with its share of the cores, so none waits for another.
+        threads = 1 if native else min(cores, len(batches), MOST_THREADS)
+        pool = ThreadPoolExecutor(
+            threads, initializer=torch.set_num_threads, initargs=(cores // threads,)
+        )
+        try:
+            with full_precision():  # cuDNN's setting is shared by the threads.
+                unread = [
+                    failure
+                    for failures in pool.map(translate_batch, batches)
+                    for failure in failures
                 ]
-            written += len([save.result() for save in saves])
-        return written, problems
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(cores)
+        return len(paths) - len(unread), problems + unread
 
     def _prepare(self, image: Image.Image, native: bool, name: str) -> Loaded:
         if not native:
@@ -122,22 +130,5 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return ((found := path.stat()).st_dev, found.st_ino) if path.exists() else None
 
 
-def _one_ahead(
-    loads: Iterable[tuple[Path, Future[Loaded]]], size: int
-) -> Iterator[list[tuple[Path, Future[Loaded]]]]:
-    """Batches, with the next one already loading."""
-    remaining = iter(loads)
-    batch = list(itertools.islice(remaining, size))
-    while batch:
-        following = list(itertools.islice(remaining, size))
-        yield batch
-        batch = following
-
-
 def _at_size(pixels: np.ndarray, size: tuple[int, int]) -> Image.Image:
     return Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
-
-
-def _save(pixels: np.ndarray, size: tuple[int, int], target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.write_bytes(encode_image(_at_size(pixels, size)))

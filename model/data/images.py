@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -131,6 +132,6 @@ def grid(rows: Iterable[Iterable[np.ndarray]]) -> Image.Image:
 
 def encode_image(image: Image.Image, file_format: str = "PNG") -> bytes:
     buffer = io.BytesIO()
-    # Higher levels of compression take several times as long and save little on photos.
-    image.save(buffer, file_format, compress_level=1, quality=90)
+    # On faces, run-length coding is as small as the default and twice as fast.
+    image.save(buffer, file_format, compress_type=zlib.Z_RLE, quality=90)
     return buffer.getvalue()
