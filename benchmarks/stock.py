@@ -2,7 +2,8 @@
 
 The stock side runs the study's trials through OptunaSearch, ASHAScheduler and the MLflow callback.
 Its best score is the target. Ours gets the same space and as much time, and is stopped at the
-target. Both clocks start before their process does.
+target. It runs twice: as shipped, and without the study's guesses, which the stock side lacks.
+All clocks start before their process does.
 """
 
 import argparse
@@ -81,30 +82,13 @@ def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float
 
 
 def run_ours(
-    study: str, data: str, seed: int, folder: str, target: float, limit: float
+    study: str, data: str, seed: int, folder: str, target: float, limit: float, guesses: bool
 ) -> tuple[float | None, float]:
     """Seconds to the target, if it was reached within `limit`, and the best FID by then."""
-    command = [
-        sys.executable,
-        "-m",
-        "hpo",
-        "run",
-        study,
-        "--data",
-        data,
-        "--storage",
-        folder,
-        "--name",
-        "ours",
-    ]
-    command += [
-        "--set",
-        f"seed={seed}",
-        "--set",
-        "trials=1000",
-        "--set",
-        f"budget.minutes={limit / 60}",
-    ]
+    changes = [f"seed={seed}", "trials=1000", f"budget.minutes={limit / 60}"]
+    changes += [] if guesses else ["guesses=null"]
+    command = [sys.executable, "-m", "hpo", "run", study, "--data", data, "--name", "ours"]
+    command += ["--storage", folder, *(f"--set={change}" for change in changes)]
     started, best = time.time(), float("inf")
     with subprocess.Popen(command, stdout=sys.stderr) as process:
         try:
@@ -134,16 +118,21 @@ def compare(study: str, data: str, seed: int) -> dict[str, Any]:
             reports = stock.submit(run_stock, study, data, seed, folder).result()
         reached, target = min(reports, key=lambda report: report[1])
         whole = reports[-1][0] - started
-        ours, best = run_ours(study, data, seed, folder, target, whole)
-    return {
+    row: dict[str, Any] = {
         "seed": seed,
         "stock_fid": target,
         "stock_s": whole,
         "stock_reached_s": reached - started,
-        "ours_fid": best,
-        "ours_s": ours,
-        "speedup": ours and whole / ours,
     }
+    for name, guesses in ("ours", True), ("no_guess", False):
+        with tempfile.TemporaryDirectory() as folder:
+            seconds, best = run_ours(study, data, seed, folder, target, whole, guesses)
+        row |= {
+            f"{name}_fid": best,
+            f"{name}_s": seconds,
+            f"{name}_speedup": seconds and whole / seconds,
+        }
+    return row
 
 
 def main() -> None:

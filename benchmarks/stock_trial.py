@@ -26,7 +26,7 @@ class TorchvisionFeatures(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.network = inception_v3(init_weights=False)
+        self.network = inception_v3(aux_logits=False, init_weights=False)
         self.network.load_state_dict(read_weights(pretrained.weights_file(pretrained.INCEPTION)))
         self.network.fc = nn.Identity()
         self.eval()

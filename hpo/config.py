@@ -12,7 +12,7 @@ from model.config import SCALE_FIELDS, ModelConfig
 from model.data.source import DataSource
 from model.errors import InputError
 from search_spaces.ranges import Range
-from search_spaces.space import Space, with_fields
+from search_spaces.space import Space, field_value, with_fields
 from trainables.messages import Objective
 
 MOST_TRIALS = 100_000
@@ -102,6 +102,8 @@ class StudyConfig(Settings):
     model: dict[str, Any] = {}
     """Fields that are the same in every searched trial."""
     space: dict[str, Range] = {}
+    guesses: list[dict[str, Any]] = []
+    """Promising points of the space, trained to the end right after trial 0."""
     variants: dict[str, dict[str, Any]] = {}
     """Named configurations, each trained over `seeds` without pruning, in place of a search."""
     seeds: int = Field(3, ge=1, le=100)
@@ -136,6 +138,7 @@ class StudyConfig(Settings):
             raise InputError("variants replace the search; remove them or space")
         self.search_space(paired=True)
         self.variant_configs()
+        self.guessed_fields()
         return self
 
     @functools.cached_property
@@ -145,6 +148,15 @@ class StudyConfig(Settings):
 
     def search_space(self, paired: bool) -> Space:
         return Space(self.space, self.base, paired)
+
+    def guessed_fields(self) -> list[dict[str, Any]]:
+        return [
+            {
+                name: field_value(name, value, f"guesses.{index}.{name}")
+                for name, value in guess.items()
+            }
+            for index, guess in enumerate(self.guesses)
+        ]
 
     def variant_configs(self) -> dict[str, ModelConfig]:
         for name, fields in self.variants.items():

@@ -17,6 +17,7 @@ def study_schema() -> dict[str, Any]:
     settings, a_model = schema["properties"], {"$ref": "#/$defs/Model"}
     settings["model"] = a_model
     settings["variants"]["additionalProperties"] = a_model
+    settings["guesses"]["items"] = a_model
     settings["data"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSource"}]}
     settings["space"]["propertyNames"] = {"enum": list(model["properties"])}
     settings["space"]["additionalProperties"] = {

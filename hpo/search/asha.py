@@ -1,6 +1,6 @@
 """Asynchronous successive halving, computed from the trials alone.
 
-Trial 0 is the baseline: it is never stopped, and takes no place on a rung.
+Queued trials, such as trial 0, have a label. They are never stopped, and take no place on a rung.
 """
 
 import math
@@ -28,7 +28,7 @@ class Asha:
         trained, promotes = len(trial.epochs), self.settings.kind == "promotion"
         if trained >= self.epochs:
             return "completed"
-        if trial.number == 0 or not trial.epochs or not trial.epochs[-1].scores:
+        if trial.label or not trial.epochs or not trial.epochs[-1].scores:
             return "running"
         if promotes and self._has_stalled(trial):
             return "completed"  # Its best is its final score.
@@ -63,8 +63,8 @@ class Asha:
         """Best first. A trial that broke later gives its place up."""
         standings = sorted(
             (math.inf if t.state in ("diverged", "failed") else t.losses_so_far[rung - 1], t.number)
-            for t in trials[1:]
-            if len(t.epochs) >= rung
+            for t in trials
+            if len(t.epochs) >= rung and not t.label
         )
         share = len(standings) / self.settings.reduction
         return [number for _, number in standings[: math.ceil(share) if round_up else int(share)]]

@@ -45,16 +45,16 @@ class Plan:
         asha, unstarted = self.asha, self.unstarted(trials)
         left = [
             asha.expected_epochs(len(trial.epochs))
-            if trial.number
+            if not trial.label
             else asha.epochs - len(trial.epochs)
             for trial in trials
             if trial.state == "running"
         ]
         # Whichever trial wins still has to be trained to the end.
         longest = asha.epochs if unstarted else max(left, default=0)
-        return sum(left) + unstarted * asha.expected_epochs() + (
-            0 if trials else asha.epochs
-        ), longest
+        queued = min(unstarted, len(self._waiting(trials)))
+        to_come = queued * asha.epochs + (unstarted - queued) * asha.expected_epochs()
+        return sum(left) + to_come, longest
 
     def models(self) -> list[ModelConfig]:
         """Between them they use all that any trial can, and the last is the heaviest."""
@@ -73,9 +73,11 @@ class Plan:
 def search_plan(config: StudyConfig, paired: bool, earlier: Iterable[Trial] = ()) -> Plan:
     space, paper = config.search_space(paired), config.base.as_in_paper()
     queued = [Proposal(paper, {name: getattr(paper, name) for name in space.distributions}, PAPER)]
-    for trial in earlier:
-        assert config.start_from
-        params, label = space.nearest(trial.config), f"{config.start_from.study} #{trial.number}"
+    points = {f"guess {index}": guess for index, guess in enumerate(config.guessed_fields(), 1)}
+    if start := config.start_from:
+        points |= {f"{start.study} #{trial.number}": trial.config for trial in earlier}
+    for label, point in points.items():
+        params = space.nearest(point)
         queued.append(Proposal(space.config(params), params, label))
     asha = Asha(config.scheduler, config.epochs, config.score_every)
     return Plan(queued, asha, space, config.trials, config.budget)

@@ -10,3 +10,11 @@ model:
 scheduler:
   first_rung: 2
   reduction: 3
+guesses: # From the trends in benchmarks/curves/quick.csv.
+  - alpha: 2
+    beta: 0
+    mswed_depth: 0
+    generator_lr: 1.5e-3
+    discriminator_lr: 1.0e-3
+    average_epochs: 0.5
+    perceptual_weight: 20

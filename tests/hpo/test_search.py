@@ -187,6 +187,12 @@ def test_a_time_budget_stops_new_work():
     assert director.next_trial() is None
 
 
+def test_a_guess_is_moved_into_the_space_and_trained_to_the_end():
+    guess = Simulation(guesses=[{"alpha": "99", "generator_lr": "1e-4"}]).run()[1]
+    assert guess.params == {"alpha": 20, "generator_lr": 1e-4}  # The worst corner.
+    assert (guess.label, guess.state, len(guess.epochs)) == ("guess 1", "completed", 9)
+
+
 def test_a_larger_study_starts_from_an_earlier_ones_best():
     earlier = ranked(Simulation().run()[1:])[:1]
     larger = StudyConfig.model_validate(
