@@ -1,12 +1,13 @@
 """Wall time to one validation FID: stock Tune, Optuna and MLflow glue, and then `hpo run`.
 
 The stock side runs the study's trials through OptunaSearch, ASHAScheduler and the MLflow callback.
-Its best score is the target. Ours gets the same space and as much time, and is stopped at the
+Its best score is the target. Ours gets the same space and half that time, and is stopped at the
 target. It runs twice: as shipped, and without the study's guesses, which the stock side lacks.
 All clocks start before their process does.
 """
 
 import argparse
+import functools
 import json
 import multiprocessing
 import os
@@ -25,6 +26,11 @@ from hpo.study import open_study
 from hpo.study_file import load_config
 from infra.environment import configure_libraries
 from model.errors import InputError
+from search_spaces.space import Space
+
+
+def define(space: Space, trial: Any) -> None:
+    space.draw(functools.partial(ask, trial))
 
 
 def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float, float]]:
@@ -49,9 +55,6 @@ def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float
     dataset = load_dataset(config.data, config.base.image_size)
     space, reports = config.search_space(dataset.train.fully_paired), []
 
-    def define(trial: Any) -> None:
-        space.draw(lambda name, distribution: ask(trial, name, distribution))
-
     class Clock(tune.Callback):
         def on_trial_result(
             self, iteration: int, trials: Any, trial: Any, result: Any, **_: Any
@@ -64,7 +67,7 @@ def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float
             tune_config=tune.TuneConfig(
                 metric="fid",
                 mode="min",
-                search_alg=OptunaSearch(define, "fid", "min", seed=seed),
+                search_alg=OptunaSearch(functools.partial(define, space), "fid", "min", seed=seed),
                 scheduler=ASHAScheduler(max_t=config.epochs),
                 num_samples=config.trials,
                 max_concurrent_trials=int(ray.cluster_resources()["CPU"]),
@@ -126,7 +129,7 @@ def compare(study: str, data: str, seed: int) -> dict[str, Any]:
     }
     for name, guesses in ("ours", True), ("no_guess", False):
         with tempfile.TemporaryDirectory() as folder:
-            seconds, best = run_ours(study, data, seed, folder, target, whole, guesses)
+            seconds, best = run_ours(study, data, seed, folder, target, whole / 2, guesses)
         row |= {
             f"{name}_fid": best,
             f"{name}_s": seconds,
