@@ -57,6 +57,7 @@ def confirm(
 
 def export(study: Study, to: str | Path, *, trial: int | None = None, force: bool = False) -> int:
     """Returns the number of the trial that it exported."""
+    configure_libraries()
     from hpo.results.export import export_trial
 
     return export_trial(study, to, trial, force).number

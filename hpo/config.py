@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import unicodedata
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -121,6 +122,11 @@ class StudyConfig(Settings):
     tracking: Tracking = Tracking()
     storage_patience: float = Field(1800, ge=0)
     """Seconds to wait out an S3 outage before stopping resumably."""
+
+    @field_validator("name")
+    @classmethod
+    def _has_one_spelling(cls, name: str) -> str:
+        return unicodedata.normalize("NFC", name)
 
     @field_validator("data", mode="before")
     @classmethod

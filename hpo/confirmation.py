@@ -32,6 +32,7 @@ def confirm_study(
     name: str, storage: str | Path, seeds: int, finalists: int, changes: Mapping[str, Any]
 ) -> dict[str, Any]:
     stored = open_study(name, storage)
+    name = stored.name
     _check(stored, seeds, finalists, changes)
     config = changed(stored.config, changes)
     root = open_root(storage, config.storage_patience)

@@ -12,6 +12,7 @@ from typing import Any
 from hpo.config import StudyConfig
 from hpo.ledger import Ledger
 from hpo.study import Study
+from infra.environment import is_ray_job
 from infra.storage import Storage, is_s3
 from model import pretrained, tensor_file
 from model.config import ModelConfig
@@ -51,7 +52,10 @@ def load_data(source: DataSource, size: int) -> Dataset:
     try:
         return load_dataset(dataclasses.replace(source, path=path, folders=folders), size)
     except InputError as error:
-        raise InputError(str(error).replace(path or "", source.path or "")) from error
+        message = str(error).replace(path or "", source.path or "")
+        if is_ray_job() and message.startswith("there is no folder"):
+            message += "; a job sees only the cluster's files, so use s3:// or `hpo submit`"
+        raise InputError(message) from error
 
 
 def check_data_suits(config: StudyConfig, models: Iterable[ModelConfig], data: Dataset) -> None:

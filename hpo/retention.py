@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from hpo.study import Study
 from hpo.trial import Trial, ranked
 from infra.errors import InfraError
+from infra.storage import open_storage
 from trainables import files
 
 
@@ -35,6 +36,7 @@ class Janitor:
     def __init__(self, study: Study, keep: int | None) -> None:
         """`keep` counts the best completed trials whose weights stay; None is all."""
         self.study, self.keep = study, keep
+        self.impatient = open_storage(study.storage.uri)  # Its thread must not outlast a stop.
         self.thread = ThreadPoolExecutor(1, "janitor")
 
     def notice(self, trial: Trial) -> None:
@@ -55,7 +57,9 @@ class Janitor:
             by_trial[number].append(name)
         kept = self._kept()
         for trial in self.study.ledger.trials:
-            self._delete(trial, by_trial[str(trial.number)], kept)
+            doomed = surplus(trial, by_trial[str(trial.number)], trial.number in kept)
+            if doomed:
+                self.study.storage.child(files.trial_folder(trial.number)).delete(doomed)
 
     def _sweep_after(self, number: int) -> None:
         trials = [self.study.ledger.trials[number]]
@@ -63,8 +67,9 @@ class Janitor:
             trials += self._searched()[self.keep : self.keep + 2]
         with contextlib.suppress(InfraError):  # The sweep at the end makes up for it.
             for trial in trials:
-                names = list(self.study.storage.child(files.trial_folder(trial.number)).sizes())
-                self._delete(trial, names, self._kept() if trial.state == "completed" else set())
+                folder = self.impatient.child(files.trial_folder(trial.number))
+                keeps_weights = trial.state == "completed" and trial.number in self._kept()
+                folder.delete(surplus(trial, list(folder.sizes()), keeps_weights))
 
     def _kept(self) -> set[int]:
         kept = [*self._searched()[: self.keep], self.study.best]
@@ -72,7 +77,3 @@ class Janitor:
 
     def _searched(self) -> list[Trial]:
         return ranked(self.study.ledger.trials[1:])
-
-    def _delete(self, trial: Trial, names: list[str], kept: set[int]) -> None:
-        if doomed := surplus(trial, names, trial.number in kept):
-            self.study.storage.child(files.trial_folder(trial.number)).delete(doomed)

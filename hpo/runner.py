@@ -8,9 +8,7 @@ from typing import Any
 
 from hpo import preparation
 from hpo.config import StudyConfig
-from hpo.confirmation import score_test_set
 from hpo.ledger import Ledger
-from hpo.results.mlflow_view import mirrored
 from hpo.results.publication import publish
 from hpo.search.director import StudyFailed
 from hpo.search.plan import Plan, fixed_plan, search_plan
@@ -63,11 +61,20 @@ def _plan(config: StudyConfig, storage: str | Path, data: Dataset) -> Plan:
         raise InputError(
             "space: nothing is searched; add ranges, or train one model with `hpo train`"
         )
+    left_out = [name for name, span in config.space.items() if span.if_paired]
+    if left_out and data.train.pair_count and not data.train.fully_paired:
+        logger.warning(
+            "%s is not searched, as some images lack a partner; `hpo data` names them", left_out[0]
+        )
     return plan
 
 
 def run_study(config: StudyConfig, storage: str | Path) -> Study:
     checked = check(config, storage)
+    # MLflow takes seconds to import, which bad input need not wait for.
+    from hpo.confirmation import score_test_set
+    from hpo.results.mlflow_view import mirrored
+
     root = open_root(storage, config.storage_patience)
     with contextlib.ExitStack() as stack:
         stack.enter_context(stopping.stop_between_writes())
@@ -90,10 +97,10 @@ def run_study(config: StudyConfig, storage: str | Path) -> Study:
                     study, checked.plan, inputs, None if config.variants else config.keep
                 )
                 if study.best is None:
-                    reasons = [trial.reason for trial in study.trials if trial.reason] or [
-                        "the budget ran out"
-                    ]
-                    raise StudyFailed(f"no trial has completed: {reasons[-1]}")
+                    reasons = (trial.reason for trial in reversed(study.trials) if trial.reason)
+                    raise StudyFailed(
+                        f"no trial has completed: {next(reasons, 'the budget ran out')}"
+                    )
                 if config.variants and study.has_test_set:
                     score_test_set(study, ranked(study.trials), workers, checked.plan, inputs)
                 publish(study)

@@ -6,6 +6,7 @@ import functools
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -21,14 +22,15 @@ from trainables import files
 DEFAULT_STORAGE = "./studies"
 MLFLOW_LINKS = "mlflow.json"
 
-_NAME = re.compile(r"[^\W_][\w .+-]{0,99}(?<![ .])")
+_NAME = re.compile(r"[^\W_][\w .,()+-]{0,99}(?<![ .])")
 
 
 def check_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # macOS spells accents in two characters.
     if not _NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name a study's folder; give a --name of up to 100 letters, digits, "
-            "spaces and . _ + -, starting with a letter or digit"
+            "spaces and . , _ + - ( ), starting with a letter or digit"
         )
     return name
 
@@ -116,8 +118,8 @@ class Study:
 
 def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:
     """For reading, also while it runs."""
-    root = open_root(storage)
-    folder = root.child(check_name(name))
+    root, name = open_root(storage), check_name(name)
+    folder = root.child(name)
     ledger = Ledger(folder.read_journal())
     if "settings" not in ledger.notes:
         others = ", ".join(child for child in root.children() if _NAME.fullmatch(child))[:200]

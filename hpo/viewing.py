@@ -12,6 +12,7 @@ from hpo.results.mlflow_view import Mirror
 from hpo.study import claimed, open_root, open_study
 from infra import stopping
 from infra.errors import InfraError, one_line
+from infra.tracking import create_embedded_database
 from infra.tracking_location import embedded_tracking, start_ui, tracking_location
 from model.errors import InputError
 
@@ -22,7 +23,7 @@ SECONDS_BETWEEN_REFRESHES = 20
 
 def sync_study(name: str, storage: str | Path) -> None:
     stored = open_study(name, storage)
-    with claimed(stored.root, name) as study:
+    with claimed(stored.root, stored.name) as study:
         study.live = False
         mirror = Mirror(study, tracking_location(study.root, study.config.tracking.uri))
         try:
@@ -54,6 +55,7 @@ def serve_ui(storage: str | Path, port: int) -> None:
                         logger.info("%s: http://127.0.0.1:%d/%s", name, port, mirror.links["view"])
                     shown[name] = now
 
+    create_embedded_database(location)
     refresh()
     server = start_ui(location, port)
     logger.info("MLflow is starting at http://127.0.0.1:%d; Ctrl-C ends it", port)

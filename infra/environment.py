@@ -12,6 +12,7 @@ _DEFAULTS = {
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
     # The ledger is the record, so Tune keeps none and leaves signals and output to us.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",

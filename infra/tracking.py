@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import filelock
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
 from PIL import Image
 
 from infra import saved_view
 from infra.run_view import RunView, Step
+from infra.tracking_location import DATABASE, TrackingLocation
 
 STUDY_TAG, KEY_TAG, STEP_TAG = "hpo.study", "hpo.key", "hpo.logged_to_step"
 STEPS_PER_BATCH = 40  # MLflow takes 1,000 values a request.
@@ -24,6 +26,18 @@ class _Known:
     tags: dict[str, str]
     has_params: bool
     deleted: bool
+
+
+def create_embedded_database(location: TrackingLocation) -> None:
+    """Aside and then renamed: MLflow refuses for good a schema whose creation was cut off."""
+    database = location.local_folder / DATABASE
+    if location.uri != f"sqlite:///{database}":
+        return
+    with filelock.FileLock(database.with_suffix(".lock")):
+        if not database.exists():
+            with tempfile.TemporaryDirectory(prefix=".new-", dir=database.parent) as folder:
+                MlflowClient(f"sqlite:///{folder}/{DATABASE}").search_experiments()
+                Path(folder, DATABASE).rename(database)
 
 
 class Tracker:

@@ -11,7 +11,7 @@ from pathlib import Path
 from infra.errors import InfraError, redact
 from infra.storage import Storage, cache_folder, is_s3
 
-FOLDER = "_mlflow"
+FOLDER, DATABASE = "_mlflow", "mlflow.db"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def embedded_tracking(root: Storage) -> TrackingLocation:
     else:
         folder = Path(root.uri, FOLDER)
         artifacts = (folder / "artifacts").as_uri()
-    return TrackingLocation(f"sqlite:///{folder / 'mlflow.db'}", artifacts, folder)
+    return TrackingLocation(f"sqlite:///{folder / DATABASE}", artifacts, folder)
 
 
 def tracking_location(root: Storage, configured_uri: str | None) -> TrackingLocation:

@@ -46,7 +46,7 @@ class Process:
             self.popen = subprocess.Popen(
                 self.command,
                 cwd=folder,
-                env=os.environ | (env or {}),
+                env={k: v for k, v in (os.environ | (env or {})).items() if v is not None},
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
@@ -107,11 +107,12 @@ class Process:
 
 
 def hpo(folder, *arguments, env=None):
-    return Process(
-        [sys.executable, "-m", "hpo", *arguments],
-        folder,
-        {"PYTHONPATH": str(REPOSITORY)} | (env or {}),
+    """The product must arrange its libraries' settings by itself."""
+    unset = dict.fromkeys(
+        name for name in os.environ if name.startswith(("RAY_", "MLFLOW_", "TUNE_"))
     )
+    env = unset | {"PYTHONPATH": str(REPOSITORY)} | (env or {})
+    return Process([sys.executable, "-m", "hpo", *arguments], folder, env)
 
 
 def recorded_epochs(storage, name="tiny"):

@@ -6,7 +6,7 @@ import json
 import logging
 import threading
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import filelock
 
@@ -15,12 +15,11 @@ from hpo.trial import Trial
 from infra import saved_view
 from infra.errors import one_line, redact
 from infra.run_view import RunView, Step
+from infra.storage import Storage, open_storage
+from infra.tracking import Tracker, create_embedded_database
 from infra.tracking_location import TrackingLocation, tracking_location
 from trainables import files
 from trainables.messages import as_loss
-
-if TYPE_CHECKING:
-    from infra.tracking import Tracker
 
 logger = logging.getLogger(__name__)
 
@@ -47,8 +46,7 @@ def run_name(trial: Trial) -> str:
     return f"{trial.number:03} {weights} taps {trial.taps} depth {config['mswed_depth']}"
 
 
-def trial_view(study: Study, trial: Trial) -> RunView:
-    folder = study.storage.child(files.trial_folder(trial.number))
+def trial_view(trial: Trial, folder: Storage, live: bool) -> RunView:
     # MLflow sorts parameters as text, so the searched ones are metrics as well.
     steps = [Step(0, trial.started, {f"param/{k}": float(v) for k, v in trial.params.items()})]
     for epoch, best in zip(trial.epochs, trial.losses_so_far, strict=True):
@@ -58,7 +56,7 @@ def trial_view(study: Study, trial: Trial) -> RunView:
             metrics[f"best_{trial.objective}"] = as_loss(trial.objective, best)
         image = functools.partial(folder.read, files.samples(epoch.number))
         steps.append(Step(epoch.number, epoch.time, metrics, image if epoch.has_samples else None))
-    status = "KILLED" if trial.state == "paused" and not study.live else _STATUSES[trial.state]
+    status = "KILLED" if trial.state == "paused" and not live else _STATUSES[trial.state]
     tags = {"trial": str(trial.number), "state": trial.state, "reason": trial.reason}
     key = str(trial.number)
     return RunView(
@@ -85,6 +83,7 @@ def study_view(study: Study, trials: list[Trial], failed: bool) -> RunView:
 class Mirror:
     def __init__(self, study: Study, location: TrackingLocation, keeps_links: bool = True) -> None:
         self.study, self.location, self.keeps_links = study, location, keeps_links
+        self.storage = open_storage(study.storage.uri)  # It waits out no outage, and tries again.
         self.tracker: Tracker | None = None
         self.shown: dict[int, tuple[str, int, bool]] = {}
         self.links: dict[str, Any] = {}
@@ -101,34 +100,24 @@ class Mirror:
             self.tracker = None
             raise
 
-    def _connect(self) -> "Tracker":
-        from infra.tracking import Tracker
-
+    def _connect(self) -> Tracker:
         location, study = self.location, self.study
-        with filelock.FileLock(location.local_folder / "schema.lock"):  # Two would both create it.
-            self.tracker = Tracker(
-                location.uri, study.name, location.artifact_root, study.origin["id"]
-            )
+        create_embedded_database(location)
+        self.tracker = Tracker(location.uri, study.name, location.artifact_root, study.origin["id"])
         self.shown.clear()
         return self.tracker
 
-    def _sync(self, tracker: "Tracker") -> None:
+    def _sync(self, tracker: Tracker) -> None:
         study, live = self.study, self.study.live
         trials = study.trials
         tracker.update(study_view(study, trials, self.failed))
         for trial in trials:
             if self.shown.get(trial.number) != (now := (trial.state, len(trial.epochs), live)):
-                tracker.update(trial_view(study, trial), PARENT)
+                folder = self.storage.child(files.trial_folder(trial.number))
+                tracker.update(trial_view(trial, folder, live), PARENT)
                 self.shown[trial.number] = now
         runs = {key: run.run_id for key, run in tracker.runs.items()}
-        objective, params = study.ledger.objective, sorted(trials[0].params) if trials else []
-        pictured = min(study.config.rungs, default=study.config.epochs)  # Every trial gets there.
-        ascending = as_loss(objective, 1) > 0
-        tracker.save_view(
-            saved_view.leaderboard(
-                runs[PARENT], study.origin["time"], objective, ascending, params, pictured
-            )
-        )
+        self._save_view(tracker, trials)
         links = {
             "view": saved_view.link(tracker.experiment_id),
             "tracking_uri": redact(self.location.uri),
@@ -136,7 +125,7 @@ class Mirror:
             "runs": runs,
         }
         if self.keeps_links and links != self.links:
-            study.storage.write(MLFLOW_LINKS, json.dumps(links).encode())
+            self.storage.write(MLFLOW_LINKS, json.dumps(links).encode())
         self.links = links
         parent = tracker.runs[PARENT]
         if (
@@ -146,10 +135,24 @@ class Mirror:
         ):
             self._log_results(tracker)
 
-    def _log_results(self, tracker: "Tracker") -> None:
+    def _save_view(self, tracker: Tracker, trials: list[Trial]) -> None:
+        study, objective = self.study, self.study.ledger.objective
+        view = saved_view.leaderboard(
+            tracker.runs[PARENT].run_id,
+            study.origin["time"],
+            objective,
+            ascending=as_loss(objective, 1) > 0,
+            params=sorted(trials[0].params) if trials else [],
+            image_step=min(
+                study.config.rungs, default=study.config.epochs
+            ),  # All trials get there.
+        )
+        tracker.save_view(view)
+
+    def _log_results(self, tracker: Tracker) -> None:
         study, best, tags = self.study, self.study.best, {PUBLISHED_TAG: self.study.outcome}
-        names = [name for name in study.storage.child("results").sizes() if name[0] != "."]
-        tracker.log_files(PARENT, {name: study.storage.read(f"results/{name}") for name in names})
+        names = [name for name in self.storage.child("results").sizes() if name[0] != "."]
+        tracker.log_files(PARENT, {name: self.storage.read(f"results/{name}") for name in names})
         logged = tracker.runs[PARENT].tags.get("model_trial")
         if best and study.config.tracking.log_model and logged != str(best.number):
             from hpo.results.export import load_generators
@@ -184,10 +187,8 @@ def mirrored(study: Study) -> Iterator[None]:
             if reachable:
                 caught_up.set()
 
-    thread, patience = (
-        threading.Thread(target=follow, name="mlflow", daemon=True),
-        SECONDS_TO_FINISH,
-    )
+    thread = threading.Thread(target=follow, name="mlflow", daemon=True)
+    patience = SECONDS_TO_FINISH
     thread.start()
     try:
         yield
