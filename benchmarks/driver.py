@@ -42,7 +42,8 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
             return going
 
     config = load_config("quick", {"trials": trials}, "demo", f"driver-{trials}")
-    checked, process, taken = check(config, storage), psutil.Process(), {}
+    checked, process = check(config, storage), psutil.Process()
+    taken: dict[str, float] = {}
 
     def engine(director: Director, assign: Any) -> None:
         before, started = process.memory_info().rss, time.thread_time()

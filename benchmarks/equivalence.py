@@ -70,8 +70,8 @@ def step_gaps(
             "losses", step.loss_sums[-2:], torch.stack(literal.step(x.contiguous(), y.contiguous()))
         )
         for (optimizer, network, counterpart), start in zip(sides, starts, strict=True):
-            theirs = [parameter for _, parameter in paired_parameters(network, counterpart)]
-            gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in theirs]
+            weights = [parameter for _, parameter in paired_parameters(network, counterpart)]
+            gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in weights]
             compare("gradients", optimizer.gradient, flattened(gradients))
-            compare("updates", optimizer.weights - start, flattened(theirs) - start)
+            compare("updates", optimizer.weights - start, flattened(weights) - start)
     return gaps

@@ -63,7 +63,7 @@ def jobs(cluster):
 def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
     bucket, s3_server, faces, tmp_path, monkeypatch
 ):
-    storage, trials = f"{bucket}/studies", 20
+    storage, trials = f"{bucket}/studies", 36
     with contextlib.ExitStack() as stack:
         tracking = stack.enter_context(servers.mlflow(tmp_path, f"{bucket}/mlflow"))
         s3, mlflow = (stack.enter_context(servers.Switch(url)) for url in (s3_server, tracking))
@@ -100,7 +100,7 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 CLIENT,
             )
 
-        def resubmit(cluster):
+        def resubmit(cluster, gpus):
             (upload,) = open_storage(storage).child("_data").children()
             entry = (
                 "python",
@@ -112,6 +112,7 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 f"{storage}/_data/{upload}",
                 *where,
             )
+            entry += "--set", f"resources.gpus={gpus}", "--set", "resources.parallel=2"
             return ray_job(cluster, "submit", "--working-dir", REPOSITORY, "--", *entry)
 
         def statuses():
@@ -139,22 +140,29 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
             assert "RUNNING" not in statuses()
             seen = run.output + str(jobs(cluster))
 
-            with resubmit(cluster) as run:
+            mlflow.mode = "off"
+            with resubmit(cluster, "auto") as run:
                 advance(run)
+                run.until(lambda: "MLflow is behind" in run.output)
+                assert "running 1 a card" in run.output
+                mlflow.mode = "on"
+                run.until(lambda: "RUNNING" in statuses())
                 cluster.titled("second,1")[0].kill()
                 run.until(lambda: "lost its worker" in run.output)
                 advance(run)
                 cluster.kill()
 
         mlflow.mode = "frozen"
-        with ray_cluster() as cluster, resubmit(cluster) as run:
+        with ray_cluster() as cluster, resubmit(cluster, 0.5) as run:
             advance(run)
             s3.mode = "off"
             run.until(lambda: time.sleep(6) or True)
             s3.mode = "on"
             assert "MLflow lacks the latest results" in run.finish().output
             assert jobs(cluster)[-1]["status"] == "SUCCEEDED"
-            assert len(list(cluster.folder.glob("first/**/images.safetensors"))) == 1
+            assert "each on 1 CPU and 0.5 GPU" in run.output
+            nodes = [cluster.folder / node for node in ("first", "second")]
+            assert max(len(list(node.rglob("images.safetensors"))) for node in nodes) == 1
             seen += run.output + str(jobs(cluster))
 
         mlflow.mode = "on"

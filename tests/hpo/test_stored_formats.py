@@ -1,0 +1,68 @@
+"""What a release wrote must open in every later one. `tests/stored` is never written again."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import hpo as api
+from hpo.results.leaderboard import as_json
+from hpo.search.director import Director
+from hpo.search.plan import search_plan
+from hpo.study import claimed
+from model.config import ModelConfig
+from model.data.dataset import read_splits
+from model.data.loading import load_dataset
+from model.data.source import DataSource
+from model.inference import read_generators, translate_pixels
+from model.trainer import Trainer
+from tests.support import REPOSITORY
+from trainables import files
+
+STORED = REPOSITORY / "tests/stored"
+
+
+@pytest.fixture
+def study(tmp_path):
+    return api.open_study("format-1", shutil.copytree(STORED, tmp_path / "studies"))
+
+
+def test_the_ledger_opens_and_resumes(study):
+    assert [(t["state"], t["epochs"]) for t in as_json(study)["trials"]] == [
+        ("completed", 2),
+        ("paused", 1),
+    ]
+    assert study.config.comparability().items() <= study.origin["fixed"].items()
+    with claimed(study.root, study.name) as live:
+        director = Director(live.ledger, search_plan(live.config, paired=True))
+        assert [director.next_trial().number for _ in range(2)] == [1, 2]
+
+
+def test_the_checkpoint_and_the_weights_still_mean_the_same_networks(study):
+    splits = read_splits(study.storage.cached(files.IMAGES))
+    train, folder = splits["train"], study.storage.child(files.trial_folder(1))
+    trainer = Trainer(
+        ModelConfig(**study.trials[1].config), train.sketches, train.photos, torch.device("cpu")
+    )
+    trainer.restore(folder.cached(files.checkpoint(1)))
+    stored, _ = read_generators(folder.cached(files.weights(1)), torch.device("cpu"))
+    for generators in trainer.generators(), stored:
+        photo = translate_pixels(generators.sketch_to_photo, train.sketches[:1])[0]
+        np.testing.assert_allclose(
+            photo, np.array(Image.open(STORED / "format-1/expected.png"), int), atol=1
+        )
+    assert trainer.train_epoch()["cycle"] > 0
+
+
+def test_the_same_files_keep_their_fingerprint_and_split(tmp_path):
+    for domain, shift in ("sketches", 0), ("photos", 100):
+        (tmp_path / domain).mkdir()
+        for number in range(8):
+            Image.new("L", (8, 8), number + shift).save(tmp_path / domain / f"{number}.png")
+    dataset = load_dataset(DataSource(str(tmp_path)), 32)
+    assert (dataset.fingerprint, dataset.validation.sketch_names) == (
+        "70c20ae260567ff9",
+        ["5.png", "7.png"],
+    )
