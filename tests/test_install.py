@@ -36,7 +36,7 @@ def test_the_commands_in_the_docs_parse():
     pages = [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]
     text = "\n".join(page.read_text() for page in pages).replace("\\\n", "")
     commands = re.findall(
-        r"^(?:hpo|python start\.py|ray job .* -m hpo) (?!test)([^\[\n]+)$", text, re.MULTILINE
+        r"^(?:hpo|python start\.py|ray job .* -m hpo) (?!test|->)([^\[\n]+)$", text, re.MULTILINE
     )
     assert len(commands) >= 8
     for command in commands:

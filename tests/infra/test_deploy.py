@@ -2,7 +2,7 @@ import importlib.metadata
 import shlex
 
 import yaml
-from ray.autoscaler._private.util import validate_config
+from ray.autoscaler._private.util import fillout_defaults, validate_config
 
 from hpo.cli import build_parser
 from tests.support import REPOSITORY
@@ -12,7 +12,7 @@ DEPLOY = REPOSITORY / "infra/deploy"
 
 def test_the_aws_file_fits_rays_schema():
     config = yaml.safe_load((DEPLOY / "ray-aws.yaml").read_text())
-    validate_config(config)
+    validate_config(fillout_defaults(config))
     assert config["available_node_types"]["gpu"]["resources"]["GPU"] == 1
 
 
