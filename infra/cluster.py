@@ -34,13 +34,16 @@ def connected() -> Iterator[None]:
     if ray.is_initialized():
         yield
         return
+    folder = Path.cwd()
     try:
         _start() if is_embedded() else _attach()
-        # Nodes that share a disk each unpack a job's folder, and replace it under the driver.
-        with contextlib.chdir(Path.home()) if is_ray_job() else contextlib.nullcontext():
-            yield
+        if is_ray_job():  # Nodes that share a disk each unpack the job's folder anew, under us.
+            os.chdir(Path.home())
+        yield
     finally:
         ray.shutdown()
+        with contextlib.suppress(FileNotFoundError):
+            os.chdir(folder)
 
 
 def _start() -> None:

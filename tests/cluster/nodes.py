@@ -25,6 +25,8 @@ if __name__ == "__main__":
     )
     for name in "first", "second":
         os.environ["XDG_CACHE_HOME"] = str(folder / name)
-        cluster.add_node(num_cpus=2, num_gpus=1, resources={name: 1}, **small)
+        cluster.add_node(
+            num_cpus=2, num_gpus=1, resources={name: 1}, temp_dir=str(folder / name), **small
+        )
     print("ready", flush=True)
     signal.pause()
