@@ -11,11 +11,8 @@ if __name__ == "__main__":
     folder, port = Path(sys.argv[1]), int(sys.argv[2])
     small = {"object_store_memory": 80 * 2**20, "dashboard_agent_listen_port": 0}
     os.environ["XDG_CACHE_HOME"] = str(folder / "head")
-    # Without it the job server looks for any Ray on the machine.
-    os.environ["RAY_ADDRESS"] = f"127.0.0.1:{sys.argv[3]}"
     cluster = Cluster()
     cluster.add_node(
-        gcs_server_port=int(sys.argv[3]),
         num_cpus=0,
         include_dashboard=True,
         dashboard_host="127.0.0.1",
@@ -23,6 +20,8 @@ if __name__ == "__main__":
         temp_dir=str(folder / "ray"),
         **small,
     )
+    # As `ray start` does. Without it the job server picks any Ray on the machine.
+    (folder / "ray/ray_current_cluster").write_text(cluster.address)
     for name in "first", "second":
         os.environ["XDG_CACHE_HOME"] = str(folder / name)
         cluster.add_node(

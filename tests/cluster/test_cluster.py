@@ -42,7 +42,6 @@ def ray_cluster():
                 Path(__file__).with_name("nodes.py"),
                 folder,
                 port,
-                servers.free_port(),
             ],
             folder,
             env,
