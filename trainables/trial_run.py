@@ -84,7 +84,8 @@ class TrialRun:
                 (round(sheet.width * scale), 2 * SAMPLE_SIDE), Image.Resampling.LANCZOS
             )
             self.folder.write(files.samples(epoch), encode_image(sheet, "JPEG"))
-        if epoch in assignment.rungs:  # The trial may pause here, and go on elsewhere.
+        # At a rung the trial may go on elsewhere, and after a repeat it lacks its last checkpoint.
+        if epoch in assignment.rungs or repeated:
             self._finish_writing()
         return Epoch(epoch, losses, scores, seconds, pictured, repeated)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import requests
 from mlflow import MlflowClient
 
+from hpo.study import open_study
 from infra.storage import open_storage
 from tests import servers
 from tests.support import REPOSITORY, Process, assert_whole, hpo, recorded_epochs, study_file
@@ -62,13 +63,13 @@ def jobs(cluster):
 def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
     bucket, s3_server, faces, tmp_path, monkeypatch
 ):
-    storage, trials = f"{bucket}/studies", 36
+    storage = f"{bucket}/studies"
     with contextlib.ExitStack() as stack:
         tracking = stack.enter_context(servers.mlflow(tmp_path, f"{bucket}/mlflow"))
         s3, mlflow = (stack.enter_context(servers.Switch(url)) for url in (s3_server, tracking))
         path = study_file(
             tmp_path,
-            trials=trials,
+            trials=1000,  # Out of reach, until the last run is given an end.
             resources={"gpus": 1},
             tracking={"uri": mlflow.url, "log_model": False},
         )
@@ -99,7 +100,7 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 CLIENT,
             )
 
-        def resubmit(cluster, gpus):
+        def resubmit(cluster, gpus, *arguments):
             (upload,) = open_storage(storage).child("_data").children()
             entry = (
                 "python",
@@ -112,7 +113,7 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 *where,
             )
             entry += "--set", f"resources.gpus={gpus}", "--set", "resources.parallel=2"
-            return ray_job(cluster, "submit", "--working-dir", REPOSITORY, "--", *entry)
+            return ray_job(cluster, "submit", "--working-dir", REPOSITORY, "--", *entry, *arguments)
 
         def statuses():
             client = MlflowClient(tracking)
@@ -152,7 +153,8 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
                 cluster.kill()
 
         mlflow.mode = "frozen"
-        with ray_cluster() as cluster, resubmit(cluster, 0.5) as run:
+        trials = len(open_study("tiny", storage).trials) + 4
+        with ray_cluster() as cluster, resubmit(cluster, 0.5, "--set", f"trials={trials}") as run:
             advance(run)
             s3.mode = "off"
             run.until(lambda: time.sleep(6) or True)
@@ -160,7 +162,7 @@ def test_a_study_outlives_its_nodes_its_cluster_s3_and_mlflow(
             assert "MLflow lacks the latest results" in run.finish().output
             assert jobs(cluster)[-1]["status"] == "SUCCEEDED"
             assert "each on 1 CPU and 0.5 GPU" in run.output
-            nodes = [cluster.folder / node for node in ("first", "second")]
+            nodes = [cluster.folder / node / "hecyclegan-hpo" for node in ("first", "second")]
             assert max(len(list(node.rglob("images.safetensors"))) for node in nodes) == 1
             seen += run.output + str(jobs(cluster))
 
