@@ -67,7 +67,7 @@ class Tracker:
                 run.run_id, params=[Param(k, str(v)) for k, v in view.params.items()]
             )
             run.has_params = True
-        if run.status != view.status:  # First, because a stopping driver has three seconds.
+        if run.status != view.status:
             if view.status == "RUNNING":
                 self.client.update_run(run.run_id, view.status)
             else:
@@ -79,6 +79,14 @@ class Tracker:
         for start in range(0, len(fresh), STEPS_PER_BATCH):
             self._log_steps(run, fresh[start : start + STEPS_PER_BATCH])
         self.set_tags(view.key, view.tags)
+
+    def interrupt_running(self) -> None:
+        running = [key for key, run in list(self.runs.items()) if run.status == "RUNNING"]
+        for key in running:
+            self.client.set_terminated(self.runs[key].run_id, "KILLED")
+            self.runs[key].status = "KILLED"
+        for key in running:
+            self.set_tags(key, {"state": "paused"} if "state" in self.runs[key].tags else {})
 
     def set_tags(self, key: str, tags: dict[str, str]) -> None:
         run = self.runs[key]

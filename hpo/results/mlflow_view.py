@@ -87,7 +87,7 @@ class Mirror:
         self.tracker: Tracker | None = None
         self.shown: dict[int, tuple[str, int, bool]] = {}
         self.links: dict[str, Any] = {}
-        self.failed = False
+        self.failed = self.interrupted = False
 
     def lock(self) -> filelock.FileLock:
         """Keeps `hpo ui` and a driver on one machine from creating the same runs."""
@@ -99,6 +99,12 @@ class Mirror:
         except BaseException:
             self.tracker = None
             raise
+
+    def close_runs(self) -> None:
+        """All that there is time for when the driver is stopped. A later sync does the rest."""
+        with contextlib.suppress(Exception):
+            if tracker := self.tracker:
+                tracker.interrupt_running()
 
     def _connect(self) -> Tracker:
         location, study = self.location, self.study
@@ -112,6 +118,8 @@ class Mirror:
         trials = study.trials
         tracker.update(study_view(study, trials, self.failed))
         for trial in trials:
+            if self.interrupted:
+                return
             if self.shown.get(trial.number) != (now := (trial.state, len(trial.epochs), live)):
                 folder = self.storage.child(files.trial_folder(trial.number))
                 tracker.update(trial_view(trial, folder, live), PARENT)
@@ -174,6 +182,9 @@ def mirrored(study: Study) -> Iterator[None]:
         with contextlib.suppress(OSError), mirror.lock():
             while not last:
                 last = closing.is_set()
+                if mirror.interrupted:  # Again, for a run that was being created meanwhile.
+                    mirror.close_runs()
+                    return
                 try:
                     mirror.sync()
                     reachable = True
@@ -188,12 +199,14 @@ def mirrored(study: Study) -> Iterator[None]:
                 caught_up.set()
 
     thread = threading.Thread(target=follow, name="mlflow", daemon=True)
+    closer = threading.Thread(target=mirror.close_runs, daemon=True)
     patience = SECONDS_TO_FINISH
     thread.start()
     try:
         yield
     except KeyboardInterrupt:
-        patience = SECONDS_TO_FINISH_WHEN_STOPPED
+        patience, mirror.interrupted = SECONDS_TO_FINISH_WHEN_STOPPED, True
+        closer.start()  # The other thread may be deep in an upload.
         raise
     except Exception:
         mirror.failed = True
@@ -202,7 +215,7 @@ def mirrored(study: Study) -> Iterator[None]:
         study.live = False
         closing.set()
         thread.join(patience)
-        if not caught_up.is_set():
+        if not (caught_up.is_set() or mirror.interrupted):
             logger.warning(
                 "MLflow lacks the latest results; `hpo sync` or the same command adds them"
             )
