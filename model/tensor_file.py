@@ -27,7 +27,7 @@ def read(kind: str, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
             if header.get("kind") != kind:
                 raise InputError(f"{path} holds no {kind} of this program")
             check_format(header["format"], FORMAT_VERSION, str(path))
-            return file.get_tensors(), header
+            return {name: file.get_tensor(name) for name in file.offset_keys()}, header
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged: {error}") from error
 
