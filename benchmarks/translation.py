@@ -14,14 +14,14 @@ from benchmarks.step import SIZES
 from benchmarks.timing import median_seconds, print_rows
 from model.data.images import image_files
 from model.generator import Generators
-from model.inference import encode_generators
 from model.precision import best_device
 from model.translator import WEIGHTS_FILE, Translator
+from model.weights_file import encode_weights
 
 
 def compare(size: str, sources: list[Path], count: int, folder: Path) -> dict[str, object]:
     config, device = SIZES[size], best_device()
-    (folder / WEIGHTS_FILE).write_bytes(encode_generators(Generators(config), config, 0))
+    (folder / WEIGHTS_FILE).write_bytes(encode_weights(Generators(config), config, 0))
     translator, generator = Translator(folder), transcription.Generator(config).to(device).eval()
     for name in "in", "loop":
         (folder / name).mkdir()

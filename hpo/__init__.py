@@ -4,8 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import trainables  # noqa: F401  First, because it keeps a stray model.py from shadowing ours.
 
+# isort: split
+from infra.errors import InfraError
+from model.errors import InputError
+
 if TYPE_CHECKING:
-    from hpo.api import InfraError, InputError, Study, confirm, export, load_export, open_study, run
+    from hpo.api import Study, confirm, export, load_export, match, open_study, run
 
 __all__ = [
     "InfraError",
@@ -14,6 +18,7 @@ __all__ = [
     "confirm",
     "export",
     "load_export",
+    "match",
     "open_study",
     "run",
 ]

@@ -4,24 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hpo.study import DEFAULT_STORAGE, Study, open_study
+from hpo.study import DEFAULT_STORAGE, Study
+from hpo.study import open_study as open_study
 from infra.environment import configure_libraries
-from infra.errors import InfraError
-from model.errors import InputError
 
 if TYPE_CHECKING:
+    from model.recognition.gallery import Matches
     from model.translator import Translator
-
-__all__ = [
-    "InfraError",
-    "InputError",
-    "Study",
-    "confirm",
-    "export",
-    "load_export",
-    "open_study",
-    "run",
-]
 
 
 def run(
@@ -63,7 +52,22 @@ def export(study: Study, to: str | Path, *, trial: int | None = None, force: boo
     return export_trial(study, to, trial, force).number
 
 
-def load_export(folder: str | Path) -> "Translator":
+def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator":
     from model.translator import Translator
 
-    return Translator(folder)
+    return Translator(folder, align)
+
+
+def match(
+    export: str | Path,
+    sketches: str | Path,
+    gallery: str | Path,
+    *,
+    top: int | None = None,
+    align: bool | None = None,
+) -> "Matches":
+    configure_libraries()
+    from model.recognition.gallery import match_files
+
+    folders = Path(sketches).expanduser(), Path(gallery).expanduser()
+    return match_files(load_export(export, align=align), *folders, top)

@@ -64,7 +64,9 @@ def build_parser() -> argparse.ArgumentParser:
         "--s3-endpoint",
     )
     train.add_argument("config", help="an export's config.yaml")
-    translate = command("translate", "turn sketches into photos, or back", "export", "--to")
+    translate = command(
+        "translate", "turn sketches into photos, or back", "export", "--to", "--align"
+    )
     translate.add_argument("input", type=Path, help="an image or a folder")
     directions = "sketch-to-photo", "photo-to-sketch"
     translate.add_argument(
@@ -74,6 +76,12 @@ def build_parser() -> argparse.ArgumentParser:
         type=lambda text: text.replace("_", "-"),
     )
     translate.add_argument("--native", action="store_true", help="work at each image's own size")
+    match = command(
+        "match", "rank photos by how well they fit each sketch", "export", "--json", "--align"
+    )
+    match.add_argument("sketches", type=Path, help="an image or a folder")
+    match.add_argument("--gallery", type=Path, required=True, metavar="PHOTOS")
+    match.add_argument("--top", type=int, metavar="N", help="default: 5, or all with --json")
 
     evaluate = command("evaluate", "score generated images against real ones", "--json")
     evaluate.add_argument("generated", type=Path)
@@ -84,6 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     data = command("data", "show what a folder, zip or S3 prefix holds", "--json", "--s3-endpoint")
     data.add_argument("path", help="or demo, or a study file")
+    data.add_argument("--align", action="store_true", help="as data.align does")
     data.add_argument(
         "--preview", type=Path, metavar="FILE.png", help="draw the first pairs of each split"
     )
@@ -92,7 +101,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 _SHARED: dict[str, dict[str, Any]] = {
-    "study": {"help": "a YAML file, or a preset: quick, paper, ablation"},
+    "study": {
+        "help": "a YAML file, or a preset: quick, paper, ablation, identity, identity-ablation"
+    },
     "name": {"help": "the study's name"},
     "export": {"type": Path, "help": "a folder from `hpo export` or `hpo train`"},
     "--data": {"metavar": "PATH", "help": "a folder, a zip, an s3:// prefix, or demo"},
@@ -107,6 +118,10 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--s3-endpoint": {
         "metavar": "URL",
         "help": "an S3-compatible server; default: AWS_ENDPOINT_URL",
+    },
+    "--align": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "find and crop each face first; default: as in training",
     },
     "--json": {"action": "store_true", "help": "print JSON alone"},
     "--to": {"type": Path, "required": True, "metavar": "PATH"},

@@ -89,7 +89,7 @@ def confirm(options: Namespace) -> None:
     for side in "winner", "baseline":
         print(f"\n{side.capitalize()}, trial {verdict[side]['trial']}, on the test set:")
         for name, (low, high) in verdict[side]["intervals"].items():
-            print(f"  {name:7}{shown(verdict[side][name]):9}({shown(low)} to {shown(high)})")
+            print(f"  {name:13}{shown(verdict[side][name]):9}({shown(low)} to {shown(high)})")
     print(f"\nReal against real photos has FID {shown(verdict['floor_fid'])}.")
 
 
@@ -123,7 +123,7 @@ def train(options: Namespace) -> None:
 def translate(options: Namespace) -> None:
     from model.translator import Translator
 
-    translator = Translator(options.export)
+    translator = Translator(options.export, options.align)
     written, problems = translator.translate_files(
         options.input, options.to, options.direction, options.native
     )
@@ -132,6 +132,27 @@ def translate(options: Namespace) -> None:
     print(f"Wrote {written} images to {options.to}")
     if problems:
         raise InputError(f"{len(problems)} of {written + len(problems)} images were not translated")
+
+
+def match(options: Namespace) -> None:
+    from model.recognition.gallery import match_files
+    from model.translator import Translator
+
+    top = 5 if options.top is None and not options.json else options.top
+    folders = options.sketches.expanduser(), options.gallery.expanduser()
+    matches = match_files(Translator(options.export, options.align), *folders, top)
+    for problem in matches.problems:
+        logger.warning("%s", problem)
+    if options.json:
+        _print_json({"matches": matches.ranked, **matches.scores})
+    else:
+        _print_fields({sketch: ", ".join(photos) for sketch, photos in matches.ranked.items()})
+        if matches.scores:
+            shares = (f"rank-{rank} {matches.scores[f'rank{rank}']:.1%}" for rank in (1, 5, 10))
+            print(f"\nGoing by the files' names: {', '.join(shares)}.")
+        print("\nA match is a research measurement and identifies nobody.")
+    if matches.problems:
+        raise InputError(f"{len(matches.problems)} images were left out")
 
 
 def evaluate(options: Namespace) -> None:
@@ -152,7 +173,7 @@ def evaluate(options: Namespace) -> None:
 def data(options: Namespace) -> None:
     from hpo import data_summary
 
-    dataset = data_summary.load(options.path)
+    dataset = data_summary.load(options.path, options.align)
     if options.preview:
         _write(options.preview, data_summary.preview(dataset))
     if options.json:

@@ -12,6 +12,7 @@ from model import pretrained
 from model.config import SCALE_FIELDS, ModelConfig
 from model.data.source import DataSource
 from model.errors import InputError
+from model.recognition.settings import Recognition
 from search_spaces.ranges import Range
 from search_spaces.space import Space, field_value, with_fields
 from trainables.messages import Objective
@@ -111,6 +112,8 @@ class StudyConfig(Settings):
     objective: Objective = "fid"
     fid_weights: str = pretrained.INCEPTION
     """A timm name, `tensorflow`, or a file."""
+    recognition: Recognition | None = None
+    """Also scores rank-1, -5 and -10. The identity loss and the objective rank1 switch it on."""
     score_every: Count = 1
     """Epochs between scores, which are also checkpoints. Rungs and the last epoch always score."""
     scheduler: Scheduler = Scheduler()
@@ -152,6 +155,14 @@ class StudyConfig(Settings):
         study_wide = {"epochs": self.epochs, "seed": self.seed, "mswed_depth": None}
         return with_fields(ModelConfig(), study_wide | self.model, "model")
 
+    @functools.cached_property
+    def recognition_in_use(self) -> Recognition | None:
+        models = self.base, *self.variant_configs().values()
+        has_loss = "identity_weight" in self.space or any(m.identity_weight for m in models)
+        return self.recognition or (
+            Recognition() if has_loss or self.objective == "rank1" else None
+        )
+
     def search_space(self, paired: bool) -> Space:
         return Space(self.space, self.base, paired)
 
@@ -185,7 +196,8 @@ class StudyConfig(Settings):
     def as_written(self) -> dict[str, Any]:
         """In full, so that a later release's defaults do not change it."""
         space = {k: v.model_dump(mode="json", exclude_defaults=True) for k, v in self.space.items()}
-        return self.model_dump(mode="json", exclude={"space"}) | {"space": space}
+        full = self.model_copy(update={"recognition": self.recognition_in_use})
+        return full.model_dump(mode="json", exclude={"space"}) | {"space": space}
 
     def comparability(self) -> dict[str, Any]:
         """The settings that cannot change once a study has scores."""

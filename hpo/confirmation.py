@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hpo import preparation
+from hpo import networks, preparation
 from hpo.results.mlflow_view import mirrored
 from hpo.results.publication import publish
 from hpo.results.statistics import difference_interval, summarise
@@ -40,9 +40,8 @@ def confirm_study(
         stack.enter_context(stopping.stop_between_writes())
         workers = Workers(config, root, stack)
         with claimed(root, name) as study, claimed(root, f"{name}/confirm") as retrials:
-            searched = ranked(study.trials[1:])[
-                : min(finalists, config.keep)
-            ]  # Others have no weights.
+            # Only the best `keep` have weights.
+            searched = ranked(study.trials[1:])[: min(finalists, config.keep)]
             contenders = {f"trial {trial.number}": trial for trial in (study.trials[0], *searched)}
             fresh_seeds = range(config.seed + 1, config.seed + 1 + seeds)
             plan = fixed_plan(
@@ -52,27 +51,18 @@ def confirm_study(
                 origin: dict[str, Any] = study.origin | {"id": f"{study.origin['id']}c"}
                 retrials.ledger.begin(retrials.name, **origin)
             preparation.note_settings(retrials, config)
-            inputs = preparation.study_inputs(
-                study, preparation.weights_needed(config, plan.models())
-            )
+            inputs = preparation.study_inputs(study, plan.models())
             with mirrored(retrials):
                 workers.carry_out(retrials, plan, inputs, keep=None)
-            runs = {
-                label: [
-                    t
-                    for t in retrials.trials
-                    if t.label == label and t.config["seed"] in fresh_seeds
-                ]
-                for label in contenders
-            }
-            winner, baseline = choose_winner(runs), "trial 0"
-            if len(ranked(runs[baseline])) < 2:
-                raise StudyFailed(
-                    "the paper's configuration completed under two seeds; add --seeds"
-                )
-            scores = score_test_set(
-                retrials, ranked(runs[winner] + runs[baseline]), workers, plan, inputs
-            )
+                fresh = [t for t in retrials.trials if t.config["seed"] in fresh_seeds]
+                runs = {label: [t for t in fresh if t.label == label] for label in contenders}
+                winner, baseline = choose_winner(runs), "trial 0"
+                if len(ranked(runs[baseline])) < 2:
+                    raise StudyFailed(
+                        "the paper's configuration completed under two seeds; add --seeds"
+                    )
+                finalists_runs = ranked(runs[winner] + runs[baseline])
+                scores = score_test_set(retrials, finalists_runs, workers, plan, inputs)
             sides = {
                 side: {"trial": contenders[label].number}
                 | summarise(
@@ -82,6 +72,7 @@ def confirm_study(
             }
             verdict = {
                 "floor_fid": next(iter(scores.values()))["floor_fid"],
+                "no_synthesis": next(iter(scores.values())).get("no_synthesis"),
                 **sides,
                 "sentence": sentence(sides["winner"], sides["baseline"], config.objective),
                 "seeds": list(fresh_seeds),
@@ -162,7 +153,7 @@ def score_test_set(
         placement = workers.start(plan, study.origin, study.trials)
         extra = [pretrained.VGG16] if study.origin["data"]["splits"]["test"]["pairs"] else []
         weights = inputs.weights | {
-            name: preparation.provide_weights(study.root, name) for name in extra
+            name: networks.provide_weights(study.root, name) for name in extra
         }
         inputs = placement.applied_to(dataclasses.replace(inputs, weights=weights))
         answers = [

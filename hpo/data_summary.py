@@ -1,5 +1,6 @@
 """`hpo data`: what a study would find."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,10 @@ from model.data.source import DataSource
 SIDE, COLUMNS = 96, 10
 
 
-def load(path: str) -> Dataset:
+def load(path: str, align: bool) -> Dataset:
     is_study_file = Path(path).suffix.lower() in (".yaml", ".yml")
-    return load_data(load_config(path).data if is_study_file else DataSource(path), SIDE)
+    source = load_config(path).data if is_study_file else DataSource(path)
+    return load_data(dataclasses.replace(source, align=align or source.align), SIDE)
 
 
 def as_json(dataset: Dataset) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def describe_plan(config: StudyConfig, storage: str | Path) -> dict[str, str]:
         placement = Workers(config, root, stack).start(plan, checked.origin, trials)
         slots, measured = (
             placement.slots(),
-            measure_on_worker(placement, plan.models()[-1], 2 * images),
+            measure_on_worker(placement, config, plan.models()[-1], 2 * images),
         )
         task = placement.start_task(scoring_seconds_an_image, placement.gpus > 0, placement.threads)
         an_image = cluster.wait_for(task)

@@ -8,7 +8,7 @@ from typing import Any
 
 import ray
 
-from hpo.config import Resources
+from hpo.config import StudyConfig
 from infra import cluster
 from infra.environment import is_embedded
 from infra.errors import InfraError
@@ -51,8 +51,8 @@ def trials_a_card(gpu_share: float, cpus_a_card: float, trials_wanted: float) ->
     return next((n for n in fitting if n <= cpus_a_card and n / 2 < trials_wanted), 1)
 
 
-def place(resources: Resources, heaviest: ModelConfig, image_count: int, trials: int) -> Placement:
-    nodes = cluster.node_resources()
+def place(config: StudyConfig, heaviest: ModelConfig, image_count: int, trials: int) -> Placement:
+    resources, nodes = config.resources, cluster.node_resources()
     gpu_nodes = [node for node in nodes if node.get("GPU")]
     gpus = float(bool(gpu_nodes)) if resources.gpus == "auto" else resources.gpus
     placement = Placement(resources.cpus, gpus, resources.threads, resources.parallel)
@@ -68,7 +68,7 @@ def place(resources: Resources, heaviest: ModelConfig, image_count: int, trials:
         )
     if resources.gpus != "auto" or not gpu_nodes:
         return placement
-    share = measure_on_worker(placement, heaviest, image_count).gpu_share
+    share = measure_on_worker(placement, config, heaviest, image_count).gpu_share
     cpus_a_card = min(node.get("CPU", 0) / node["GPU"] for node in gpu_nodes) / resources.cpus
     wanted = min(trials, resources.parallel or trials) / sum(node["GPU"] for node in gpu_nodes)
     packing = trials_a_card(share, cpus_a_card, wanted)
@@ -76,8 +76,10 @@ def place(resources: Resources, heaviest: ModelConfig, image_count: int, trials:
     return dataclasses.replace(placement, gpus=1 / packing)
 
 
-def measure_on_worker(placement: Placement, config: ModelConfig, image_count: int) -> Measurement:
-    arguments = config, image_count, placement.gpus > 0, placement.threads
+def measure_on_worker(
+    placement: Placement, config: StudyConfig, model: ModelConfig, image_count: int
+) -> Measurement:
+    arguments = model, config.recognition_in_use, image_count, placement.gpus > 0, placement.threads
     # The process exits after one call, which frees the card.
     measured = cluster.wait_for(placement.start_task(measure, *arguments, max_calls=1))
     if placement.gpus and measured.device != "cuda":

@@ -6,14 +6,14 @@ import os
 import time
 import uuid
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from hpo.config import StudyConfig
 from hpo.ledger import Ledger
+from hpo.networks import describe_recognition, local_weights, provide_weights, weights_needed
 from hpo.study import Study
 from infra.environment import is_ray_job
-from infra.storage import Storage, is_s3
+from infra.storage import Storage, on_this_machine
 from model import pretrained, tensor_file
 from model.config import ModelConfig
 from model.data.dataset import Dataset, encode_splits
@@ -23,8 +23,6 @@ from model.errors import InputError
 from trainables import PACKAGES, ROOT, files
 from trainables.messages import StudyInputs
 
-WEIGHTS_FOLDER = "_weights"
-
 
 class Incomparable(InputError):
     def __init__(self, name: str, changes: str) -> None:
@@ -33,14 +31,6 @@ class Incomparable(InputError):
             "Undo that, or give a new --name"
         )
         self.changes = changes
-
-
-def on_this_machine(location: str) -> str:
-    if not is_s3(location):
-        return location
-    from infra.s3_storage import S3Storage
-
-    return str(S3Storage(location, patience_seconds=0).cached_tree())
 
 
 def load_data(source: DataSource, size: int) -> Dataset:
@@ -69,39 +59,15 @@ def check_data_suits(config: StudyConfig, models: Iterable[ModelConfig], data: D
         )
     if config.objective != "fid" and data.validation.pair_count < 2:
         raise InputError(f"objective {config.objective} needs paired validation images; use fid")
+    if config.recognition_in_use and data.validation.pair_count < 2:
+        raise InputError("recognition needs validation sketches that pair with photos by name")
 
 
-def weights_needed(config: StudyConfig, models: Iterable[ModelConfig]) -> set[str]:
-    names = {config.fid_weights}
-    if config.objective == "lpips":
-        names.add(pretrained.VGG16)
-    if any(model.perceptual_weight for model in models):
-        names.add(pretrained.RESNET18)
-    return names
-
-
-def provide_weights(root: Storage, name: str) -> str:
-    """Returns their key under the root, where all studies share them and no node needs the hub."""
-    if pretrained.is_downloadable(name):
-        key = f"{WEIGHTS_FOLDER}/{name.replace('/', '--')}"
-    else:
-        key = f"{WEIGHTS_FOLDER}/{pretrained.digest(local_weights(root, name))}"
-    if not root.exists(key):
-        root.write(
-            key, pretrained.portable_weights(name, pretrained.weights_file(on_this_machine(name)))
-        )
-    return key
-
-
-def local_weights(root: Storage, name: str) -> Path:
-    """Without writing to storage."""
-    key = f"{WEIGHTS_FOLDER}/{name.replace('/', '--')}"
-    if pretrained.is_downloadable(name) and root.exists(key):
-        return root.cached(key)
-    return pretrained.weights_file(on_this_machine(name))
-
-
-def describe_origin(config: StudyConfig, data: Dataset, fid_weights: Path) -> dict[str, Any]:
+def describe_origin(
+    root: Storage, config: StudyConfig, models: list[ModelConfig], data: Dataset
+) -> dict[str, Any]:
+    fid_weights = local_weights(root, config.fid_weights)
+    recognition = describe_recognition(root, config, models)
     counts = {"generated": len(data.validation.sketches), "real": len(data.reference_photos)}
     protocol = pretrained.protocol(
         config.fid_weights, fid_weights, config.base.image_size, **counts
@@ -112,11 +78,13 @@ def describe_origin(config: StudyConfig, data: Dataset, fid_weights: Path) -> di
             "data": data.fingerprint,
             "fid_weights": protocol["fid_weights_sha256"],
             "variants": bool(config.variants),
+            **{f"recognition.{role}": network for role, network in recognition.items()},
         },
-        "protocol": protocol,
+        "protocol": protocol | recognition,
         "data": {
             "fingerprint": data.fingerprint,
             "synthetic": data.synthetic,
+            "aligned": config.data.align,
             "splits": {
                 name: {"sketches": len(s.sketches), "photos": len(s.photos), "pairs": s.pair_count}
                 for name, s in data.splits.items()
@@ -128,10 +96,11 @@ def describe_origin(config: StudyConfig, data: Dataset, fid_weights: Path) -> di
 def check_comparable(ledger: Ledger, config: StudyConfig, origin: dict[str, Any]) -> None:
     if not ledger.begun:
         return
+    before, after = ledger.notes["origin"]["fixed"], origin["fixed"]
     changes = [
-        f"{name} was {was} and is now {origin['fixed'][name]}"
-        for name, was in ledger.notes["origin"]["fixed"].items()
-        if origin["fixed"][name] != was
+        f"{name} was {before.get(name, 'off')} and is now {after.get(name, 'off')}"
+        for name in before | after
+        if before.get(name) != after.get(name)
     ]
     for trial in ledger.trials if config.variants else ():
         now = config.variant_configs().get(trial.label)
@@ -167,8 +136,11 @@ def note_settings(study: Study, config: StudyConfig) -> None:
     study.ledger.note("settings", config.as_written())
 
 
-def study_inputs(study: Study, weights: Iterable[str]) -> StudyInputs:
+def study_inputs(study: Study, models: Iterable[ModelConfig]) -> StudyInputs:
     config = study.config
+    # An unfinished trial may come from a space that has been changed since.
+    unfinished = [ModelConfig(**trial.config) for trial in study.trials if not trial.finished]
+    weights = weights_needed(config, [*models, *unfinished])
     return StudyInputs(
         root=study.root.uri,
         study=study.name,
@@ -178,6 +150,7 @@ def study_inputs(study: Study, weights: Iterable[str]) -> StudyInputs:
         study_id=study.origin["id"],
         fid_weights=config.fid_weights,
         objective=config.objective,
+        recognition=config.recognition_in_use,
     )
 
 

@@ -41,9 +41,7 @@ def check(config: StudyConfig, storage: str | Path, plan: Plan | None = None) ->
     data = preparation.load_data(config.data, config.base.image_size)
     plan = plan or _plan(config, storage, data)
     preparation.check_data_suits(config, plan.models(), data)
-    origin = preparation.describe_origin(
-        config, data, preparation.local_weights(root, config.fid_weights)
-    )
+    origin = preparation.describe_origin(root, config, plan.models(), data)
     preparation.check_comparable(ledger, config, origin)
     return Checked(config, data, plan, origin, ledger)
 
@@ -89,9 +87,7 @@ def run_study(config: StudyConfig, storage: str | Path) -> Study:
                 study.storage.uri,
             )
             preparation.begin_study(study, config, checked.data, checked.origin)
-            inputs = preparation.study_inputs(
-                study, preparation.weights_needed(config, checked.plan.models())
-            )
+            inputs = preparation.study_inputs(study, checked.plan.models())
             with mirrored(study):
                 workers.carry_out(
                     study, checked.plan, inputs, None if config.variants else config.keep

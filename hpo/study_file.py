@@ -101,6 +101,9 @@ def _anchor_paths(settings: dict[str, Any], folder: Path) -> None:
     if isinstance(data := settings.get("data"), dict):
         data["path"] = anchored(data.get("path") or ("." if data.get("folders") else None))
     anchor_weights(settings, "fid_weights")
+    if isinstance(recognition := settings.get("recognition"), dict):
+        for role in recognition.values():
+            anchor_weights(role, "weights")
 
 
 def _change(settings: dict[str, Any], keys: list[str], value: Any) -> None:

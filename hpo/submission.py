@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from hpo import preparation
+from hpo import networks
 from hpo.config import StudyConfig
 from hpo.runner import check
 from hpo.study import open_root
@@ -48,10 +48,10 @@ def submit_study(config: StudyConfig, storage: str, address: str, wait: bool, dr
     checked, root = check(config, storage), open_root(storage)
 
     changes = upload_data(root, config)
-    for name in preparation.weights_needed(config, checked.plan.models()):
-        key = preparation.provide_weights(root, name)
-        if name == config.fid_weights and not pretrained.is_downloadable(name):
-            changes["fid_weights"] = f"{root.uri}/{key}"
+    needed = networks.weights_needed(config, checked.plan.models())
+    keys = {name: networks.provide_weights(root, name) for name in needed}
+    for setting, name in networks.weights_from_files(config).items():
+        changes[setting] = f"{root.uri}/{keys[name]}"
     command = ["python", "-m", "hpo", "run", "study.yaml", "--storage", root.uri]
     with tempfile.TemporaryDirectory(prefix="hpo-job-") as scratch:
         folder = Path(scratch)

@@ -40,7 +40,7 @@ def train(config: StudyConfig, folder: Path, force: bool) -> Trial:
         ) from None
     with stopping.stop_between_writes(), claimed(open_root(scratch), NAME) as study:
         preparation.begin_study(study, config, checked.data, checked.origin)
-        inputs = preparation.study_inputs(study, preparation.weights_needed(config, plan.models()))
+        inputs = preparation.study_inputs(study, plan.models())
         inputs = dataclasses.replace(inputs, on_gpu=on_gpu, threads=config.resources.threads)
         carry_out(study, Director(study.ledger, plan), inputs, None, in_this_process)
         if study.best is None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from trainables.messages import Epoch, Objective, as_loss
+from trainables.messages import Epoch, Objective, loss_of
 
 State = Literal["running", "paused", "completed", "pruned", "diverged", "failed"]
 
@@ -57,7 +57,7 @@ class Trial:
         return self.best_epoch.scores.get(name) if self.best_epoch else None
 
     def _loss_of(self, epoch: Epoch) -> float:
-        return as_loss(self.objective, epoch.scores[self.objective])
+        return loss_of(self.objective, epoch.scores)
 
 
 def ranked(trials: Iterable[Trial]) -> list[Trial]:

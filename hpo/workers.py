@@ -39,7 +39,7 @@ class Workers:
             counts = origin["data"]["splits"]["train"]
             images = counts["sketches"] + counts["photos"]
             left = plan.unstarted(trials) + sum(not trial.finished for trial in trials)
-            self.placement = place(self.config.resources, plan.models()[-1], images, left)
+            self.placement = place(self.config, plan.models()[-1], images, left)
             if not is_embedded():
                 cluster.check_storage_from_nodes(
                     self.root, self.placement.cpus, self.placement.gpus

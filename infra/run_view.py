@@ -23,3 +23,5 @@ class RunView:
     params: dict[str, Any] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
+    results: dict[str, list[float]] = field(default_factory=dict)
+    """Series that never change once they exist, at steps from 1."""

@@ -74,3 +74,12 @@ def open_storage(location: str, patience_seconds: float = 0) -> Storage:
 
 def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hecyclegan-hpo")
+
+
+def on_this_machine(location: str) -> str:
+    """A path as it is, or a local copy of an S3 prefix or object."""
+    if not is_s3(location):
+        return location
+    from infra.s3_storage import S3Storage
+
+    return str(S3Storage(location, patience_seconds=0).cached_tree())

@@ -16,6 +16,7 @@ from infra.run_view import RunView, Step
 from infra.tracking_location import DATABASE, TrackingLocation
 
 STUDY_TAG, KEY_TAG, STEP_TAG = "hpo.study", "hpo.key", "hpo.logged_to_step"
+RESULTS_TAG = "hpo.logged_results"
 STEPS_PER_BATCH = 40  # MLflow takes 1,000 values a request.
 
 
@@ -78,6 +79,14 @@ class Tracker:
         fresh = [step for step in view.steps if step.number > int(run.tags.get(STEP_TAG, -1))]
         for start in range(0, len(fresh), STEPS_PER_BATCH):
             self._log_steps(run, fresh[start : start + STEPS_PER_BATCH])
+        if run.tags.get(RESULTS_TAG, "0") != (count := str(len(view.results))):
+            metrics = [
+                Metric(name, value, int(view.started * 1e3), step)
+                for name, series in view.results.items()
+                for step, value in enumerate(series, 1)
+            ]
+            self.client.log_batch(run.run_id, metrics, tags=[RunTag(RESULTS_TAG, count)])
+            run.tags[RESULTS_TAG] = count
         self.set_tags(view.key, view.tags)
 
     def interrupt_running(self) -> None:

@@ -1,5 +1,6 @@
 """What all pretrained networks share: reading their weights, and their input scale."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import safetensors.torch
@@ -7,6 +8,8 @@ import torch
 from torch import Tensor
 
 from model.errors import InputError
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
@@ -20,10 +23,9 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise InputError(f"{path} holds no weights that load safely") from error
 
 
-def imagenet_normalised(images: Tensor) -> Tensor:
+def normalised(
+    images: Tensor, mean: Sequence[float] = IMAGENET_MEAN, std: Sequence[float] = IMAGENET_STD
+) -> Tensor:
     """From [-1, 1]. Scalars only, so that no tensor is copied to the device inside a step."""
-    statistics = (0.485, 0.229), (0.456, 0.224), (0.406, 0.225)
-    channels = [
-        (c / 2 + 0.5 - m) / s for c, (m, s) in zip(images.unbind(1), statistics, strict=True)
-    ]
+    channels = [(c / 2 + 0.5 - m) / s for c, m, s in zip(images.unbind(1), mean, std, strict=True)]
     return torch.stack(channels, -1).permute(0, 3, 1, 2)

@@ -19,6 +19,8 @@ _LIMITS: dict[str, tuple[float, float]] = {
     "seed": (0, 2**32 - 1),
     "constant_fraction": (0, 1),
     "pool_size": (0, 10_000),
+    "identity_rounds": (0, 1000),
+    "recogniser_steps": (1, 1_000_000),
 }
 
 
@@ -81,6 +83,14 @@ class ModelConfig:
     """Differentiable colour and shift augmentation of all that the discriminators see."""
     seed: int = 0
 
+    identity_weight: float = 0.0
+    """Identity-Aware CycleGAN's loss on the recognisers' embeddings. Needs paired data."""
+    identity_rounds: int = 2
+    """Times that the recognisers are fine-tuned, at even intervals. 0 leaves them as they came."""
+    recogniser_steps: int = 30
+    """SGD steps of each recogniser in a round."""
+    recogniser_lr: float = 0.01
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)
@@ -88,7 +98,7 @@ class ModelConfig:
             if value is not None and not (math.isfinite(value) and low <= value <= high):
                 allowed = f"from {low} to {high}" if high < math.inf else "finite and 0 or more"
                 raise InputError(f"{field.name} is {value}; it must be {allowed}")
-        for name in ("generator_lr", "discriminator_lr"):
+        for name in ("generator_lr", "discriminator_lr", "recogniser_lr"):
             if getattr(self, name) == 0:
                 raise InputError(f"{name} is 0; it must be above 0")
         if self.image_size % 8:
@@ -111,8 +121,14 @@ class ModelConfig:
     @property
     def paired_losses(self) -> list[str]:
         """The fields in use that need each sketch beside its own photo."""
-        names = ("paired_l1_weight", "perceptual_weight", "cyclic_synthesis_weight")
-        return [name for name in names if getattr(self, name)]
+        names = "paired_l1", "perceptual", "cyclic_synthesis", "identity"
+        return [f"{name}_weight" for name in names if getattr(self, f"{name}_weight")]
+
+    @property
+    def round_epochs(self) -> set[int]:
+        """The recognisers are fine-tuned after these, which cut the training into even parts."""
+        parts = self.identity_rounds + 1 if self.identity_weight else 1
+        return {self.epochs * part // parts for part in range(1, parts)} - {0}
 
     def as_in_paper(self) -> "ModelConfig":
         return ModelConfig(**{name: getattr(self, name) for name in SCALE_FIELDS})

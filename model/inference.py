@@ -1,17 +1,12 @@
-"""Running trained generators, and the file that holds their weights."""
-
-import dataclasses
-from pathlib import Path
+"""Running trained generators."""
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model import tensor_file
-from model.config import ModelConfig
 from model.errors import Diverged
-from model.generator import Generator, Generators
+from model.generator import Generator
 from model.pixels import to_pixels, to_signed
 from model.precision import full_precision
 
@@ -44,17 +39,3 @@ def translate_pixels(generator: Generator, pixels: np.ndarray) -> np.ndarray:
                 raise Diverged("the generator's output is not finite")
             translated.append(to_pixels(images).cpu())
     return torch.cat(translated).contiguous().numpy()
-
-
-def encode_generators(generators: Generators, config: ModelConfig, epoch: int) -> bytes:
-    weights = {name: tensor.cpu().numpy() for name, tensor in generators.state_dict().items()}
-    return tensor_file.encode("weights", weights, config=dataclasses.asdict(config), epoch=epoch)
-
-
-def read_generators(path: Path, device: torch.device) -> tuple[Generators, ModelConfig]:
-    weights, header = tensor_file.read("weights", path)
-    config = ModelConfig(**header["config"])
-    generators = Generators(config)
-    generators.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
-    generators.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return generators.requires_grad_(False).eval(), config

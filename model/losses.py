@@ -21,6 +21,15 @@ class Domain(NamedTuple):
     kept: Tensor | None  # The real images, passed through the generator of their own domain.
 
 
+class Critics(NamedTuple):
+    """All that a generator's output is held up to, in one domain."""
+
+    judges: Judges
+    as_judged: Callable[[Tensor], Tensor]
+    perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None
+    recogniser: Callable[[Tensor], Tensor] | None
+
+
 def translate_both_ways(
     generators: Generators, sketches: Tensor, photos: Tensor, colour_identity: bool
 ) -> tuple[Domain, Domain]:
@@ -57,19 +66,15 @@ def loss_weights(config: ModelConfig) -> dict[str, float]:
         "paired_l1": config.paired_l1_weight,
         "perceptual": config.perceptual_weight,
         "cyclic_synthesis": config.cyclic_synthesis_weight,
+        "identity_perception": config.identity_weight,
         "reconstruction_adversarial": float(config.judge_reconstructions),
     }
     return {name: weight for name, weight in weights.items() if weight}
 
 
-def generator_term(
-    name: str,
-    images: Domain,
-    judges: Judges,
-    as_judged: Callable[[Tensor], Tensor],
-    perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None,
-) -> Tensor:
+def generator_term(name: str, images: Domain, critics: Critics) -> Tensor:
     """One domain's half of a term."""
+    judges, as_judged, perceptual_distance, recogniser = critics
     match name:
         case "adversarial":  # Eq. 1-3, the generators' side
             return least_squares(judges.patch(as_judged(images.fake)), 1)
@@ -85,6 +90,8 @@ def generator_term(
             return perceptual_distance(images.fake, images.real)
         case "cyclic_synthesis":
             return F.l1_loss(images.fake, images.reconstructed.detach())
+        case "identity_perception" if recogniser:  # Unit vectors, so from 0 to 4 on any backbone.
+            return (recogniser(images.fake) - recogniser(images.real)).square().sum(1).mean()
         case "reconstruction_adversarial":
             return least_squares(judges.patch(as_judged(images.reconstructed)), 1)
     raise ValueError(f"the loss term {name} lacks the network that it needs")

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
-from model.backbone import imagenet_normalised, read_weights
+from model.backbone import normalised, read_weights
 
 
 class PerceptualDistance(nn.Module):
@@ -22,7 +22,7 @@ class PerceptualDistance(nn.Module):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, fake: Tensor, real: Tensor) -> Tensor:
-        fake, real = imagenet_normalised(fake), imagenet_normalised(real)
+        fake, real = normalised(fake), normalised(real)
         distances = []
         for stage in self.stages:
             fake, real = stage(fake), stage(real)

@@ -12,10 +12,21 @@ INCEPTION = "timm/inception_v3.tv_in1k"
 VGG16 = "timm/vgg16.tv_in1k"
 RESNET18 = "timm/resnet18.tv_in1k"
 TENSORFLOW_INCEPTION = "tensorflow"
+_WHOLE = "+classifier"
 
 
 def is_downloadable(name: str) -> bool:
     return name == TENSORFLOW_INCEPTION or name.startswith("timm/")
+
+
+def without_folder(name: str) -> str:
+    """For what users pass on, which must not show their paths."""
+    return name if is_downloadable(name) else Path(name).name
+
+
+def with_classifier(name: str) -> str:
+    """The name of a network with all its layers, of which `portable_weights` drops none."""
+    return name + _WHOLE if name == VGG16 else name
 
 
 def weights_file(name: str) -> Path:
@@ -37,6 +48,7 @@ def weights_file(name: str) -> Path:
 def _from_hub(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    name = name.removesuffix(_WHOLE)
     cached = try_to_load_from_cache(name, "model.safetensors")
     return Path(cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors"))
 
@@ -69,7 +81,7 @@ def digest(*paths: Path) -> str:
 def protocol(fid_weights: str, path: Path, size: int, **counts: int) -> dict[str, Any]:
     """What two scores must share to be comparable."""
     return {
-        "fid_weights": fid_weights if is_downloadable(fid_weights) else Path(fid_weights).name,
+        "fid_weights": without_folder(fid_weights),
         "fid_weights_sha256": digest(path),
         "lpips_backbone": VGG16,
         "size": size,

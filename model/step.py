@@ -15,6 +15,7 @@ from model.flat_adam import FlatAdam
 from model.generator import Generators
 from model.pixels import to_signed
 from model.pool import ImagePool
+from model.recognition.recogniser import Recognisers
 
 
 def initialise(network: nn.Module, random: torch.Generator) -> None:
@@ -30,11 +31,13 @@ class TrainingStep:
         photos: Tensor,
         precision: torch.dtype,
         perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None = None,
+        recognisers: Recognisers | None = None,
     ) -> None:
         """`sketches` and `photos` are 8-bit, and lie on the device that is to train."""
         device = sketches.device
         self.config, self.device, self.precision = config, device, precision
         self.pixels, self.perceptual_distance = (sketches, photos), perceptual_distance
+        self.recognisers = recognisers
         self.counts = len(sketches), len(photos)
 
         self.generators, self.discriminators = Generators(config), Discriminators(config)
@@ -87,10 +90,10 @@ class TrainingStep:
         halves = []
         for domain, judges in enumerate((self.discriminators.sketch, self.discriminators.photo)):
             as_judged = functools.partial(self._as_judged, draws=drawn.augmentation[domain, :, 0])
-            context = domains[domain], judges, as_judged, self.perceptual_distance
-            halves.append(
-                torch.stack([losses.generator_term(n, *context) for n in self.term_names])
-            )
+            recogniser = self.recognisers[domain] if self.recognisers else None
+            critics = losses.Critics(judges, as_judged, self.perceptual_distance, recogniser)
+            terms = [losses.generator_term(n, domains[domain], critics) for n in self.term_names]
+            halves.append(torch.stack(terms))
         return domains, halves[SKETCH] + halves[PHOTO]
 
     def discriminator_loss(self, drawn: EpochPlan, domains: tuple[losses.Domain, ...]) -> Tensor:
@@ -113,6 +116,9 @@ class TrainingStep:
         state |= {f"discriminators_{k}": v for k, v in self.discriminator_optimizer.state().items()}
         if self.average is not None:
             state["average"] = self.average
+        if self.recognisers and self.config.round_epochs:
+            weights = self.recognisers.named_parameters("recognisers")
+            state |= {name: parameter.detach() for name, parameter in weights}
         if self.scaler.is_enabled():  # Its state_dict copies, and replays need the tensors.
             assert self.scaler._scale is not None and self.scaler._growth_tracker is not None
             state["scaler.scale"] = self.scaler._scale

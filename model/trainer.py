@@ -13,11 +13,14 @@ from torch import Tensor
 from model import tensor_file
 from model.config import ModelConfig
 from model.cuda_graph import Replay, checked_replay
-from model.epoch_plan import plan_epoch
+from model.epoch_plan import PHOTO, SKETCH, plan_epoch
 from model.errors import Diverged, InputError
 from model.flat_adam import flatten_parameters
 from model.generator import Generators
+from model.inference import translate_pixels
 from model.precision import best_device, training_precision
+from model.recognition.fine_tuning import fine_tune
+from model.recognition.recogniser import Recogniser, Recognisers
 from model.step import TrainingStep
 
 # Checking and capturing a graph costs about a dozen eager steps.
@@ -33,24 +36,36 @@ class Trainer:
         device: torch.device | None = None,
         perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None = None,
         precision: torch.dtype | None = None,
+        recogniser: Recogniser | None = None,
+        people: np.ndarray | None = None,
     ) -> None:
-        """The images are 8-bit (N, size, size, 3). Paired losses need partners at equal indices."""
+        """The images are 8-bit (N, size, size, 3). Paired losses need partners at equal indices.
+
+        The identity loss tunes copies of `recogniser`. `people` numbers the person of each pair,
+        where some have several.
+        """
         device = device or best_device()
         if device.type == "cuda":
             torch.backends.cudnn.benchmark = True
         self.config, self.epoch = config, 0
+        self.people = torch.as_tensor(np.arange(len(photos)) if people is None else people)
+        self.recognisers = None
+        if recogniser and config.identity_weight:
+            self.recognisers = Recognisers(recogniser, device, tunable=True)
         self.step = TrainingStep(
             config,
             torch.from_numpy(sketches).to(device),
             torch.from_numpy(photos).to(device),
             precision or training_precision(device),
             perceptual_distance,
+            self.recognisers,
         )
         self.steps_per_epoch = len(self.step.plan.images)
         self.replay: Replay | None = None
 
     def train_epoch(self) -> dict[str, float]:
         """Returns the mean of each loss."""
+        tuning = self.tune_recognisers() if self.epoch in self.config.round_epochs else {}
         self.begin_epoch()
         if self.replay is None:
             steps_left = (self.config.epochs - self.epoch) * self.steps_per_epoch
@@ -61,9 +76,27 @@ class Trainer:
         self.epoch += 1
         names = [*self.step.term_names, "generator", "discriminator"]
         means = dict(zip(names, (self.step.loss_sums / self.steps_per_epoch).tolist(), strict=True))
+        means |= tuning
         if not all(map(math.isfinite, means.values())):
             raise Diverged(f"the losses of epoch {self.epoch} are not finite")
         return means
+
+    def tune_recognisers(self) -> dict[str, float]:
+        """One round of mutual optimisation, on the generators' present output."""
+        assert self.recognisers
+        step, generators, losses = self.step, self.generators(), {}
+        people = self.people.to(step.device)
+        for name, domain, other, generator in (
+            ("sketch", SKETCH, PHOTO, generators.photo_to_sketch),
+            ("photo", PHOTO, SKETCH, generators.sketch_to_photo),
+        ):
+            generated = translate_pixels(generator, step.pixels[other].cpu().numpy())
+            images = step.pixels[domain], torch.from_numpy(generated).to(step.device)
+            random = np.random.default_rng([self.config.seed, self.epoch, 1 + domain])
+            losses[f"{name}_triplet"] = fine_tune(
+                self.recognisers[domain], *images, people, self.config, random
+            )
+        return losses
 
     def begin_epoch(self) -> None:
         step, config = self.step, self.config

@@ -1,6 +1,7 @@
 """Translates images and files with exported weights."""
 
 import collections
+import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -9,14 +10,16 @@ import numpy as np
 import torch
 from PIL import Image
 
-from model.data.images import as_seen, encode_image, image_files, open_image, to_square
+from model.data.alignment import aligned, face_detector, open_face
+from model.data.images import as_seen, encode_image, images_at, to_square
 from model.errors import InputError
-from model.inference import read_generators, translate_pixels
+from model.inference import translate_pixels
 from model.precision import best_device, full_precision
+from model.weights_file import read_generators
 
 Direction = Literal["sketch-to-photo", "photo-to-sketch"]
 
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE, SCORES_FILE = "weights.safetensors", "scores.json"
 FILES_PER_BATCH, MOST_THREADS = 8, 4
 NATIVE_SIDES = range(16, 2049)
 
@@ -26,17 +29,29 @@ Loaded = tuple[np.ndarray, tuple[int, int]]
 class Translator:
     """A model knows faces at one scale, so images go to that size and back unless `native`."""
 
-    def __init__(self, export: str | Path) -> None:
-        weights = Path(export).expanduser() / WEIGHTS_FILE
-        if not weights.is_file():
+    def __init__(self, export: str | Path, align: bool | None = None) -> None:
+        """By default faces are aligned if the training images were."""
+        self.weights = Path(export).expanduser() / WEIGHTS_FILE
+        if not self.weights.is_file():
             raise InputError(f"{export} is no export: it has no {WEIGHTS_FILE}; see `hpo export`")
-        self.generators, self.config = read_generators(weights, best_device())
+        scores = self.weights.with_name(SCORES_FILE)
+        if align is None and scores.is_file():
+            align = json.loads(scores.read_bytes())["data"].get("aligned")
+        self.align = bool(align)
+        if self.align:
+            face_detector()
+        self.generators, self.config = read_generators(self.weights, best_device())
 
     def translate(
         self, image: Image.Image, direction: Direction = "sketch-to-photo", native: bool = False
     ) -> Image.Image:
-        pixels, size = self._prepare(as_seen(image.copy()), native, "the image")
+        image = as_seen(image.copy())
+        face = aligned(image, "the image") if self.align else image
+        pixels, size = self._prepare(face, native, "the image")
         return _at_size(self.translate_pixels(pixels[None], direction)[0], size)
+
+    def read_square(self, path: Path) -> np.ndarray:
+        return to_square(open_face(path, self.align), self.config.image_size)
 
     def translate_pixels(self, pixels: np.ndarray, direction: Direction) -> np.ndarray:
         generator = dict(self.generators.named_children()).get(direction.replace("-", "_"))
@@ -63,7 +78,7 @@ class Translator:
             loaded, failures = {}, []
             for path in batch:
                 try:
-                    loaded[path] = self._prepare(open_image(path), native, str(path))
+                    loaded[path] = self._prepare(open_face(path, self.align), native, str(path))
                 except InputError as error:
                     failures.append(str(error))
             if loaded:
@@ -104,11 +119,7 @@ class Translator:
 
 
 def _targets(source: Path, folder: Path) -> tuple[dict[Path, Path], list[str]]:
-    if not source.exists():
-        raise InputError(f"there is no file or folder {source}")
-    inputs, base = (image_files(source), source) if source.is_dir() else ([source], source.parent)
-    if not inputs:
-        raise InputError(f"there are no images in {source}")
+    inputs, base = images_at(source)
     identities = {_identity(path) for path in inputs} - {None}
     by_target: dict[str, list[Path]] = collections.defaultdict(list)
     targets = {}

@@ -1,35 +1,77 @@
 """The only code that scores the test set. It runs after the winner is chosen."""
 
 import functools
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from model.data.dataset import Split, read_splits
-from model.inference import read_generators, translate_pixels
+from model.data.dataset import read_splits
+from model.data.pairing import number_people
+from model.generator import Generators
+from model.inference import translate_pixels
 from model.metrics.distances import frechet_distance
 from model.metrics.evaluation import PAIRED_SCORES
+from model.recognition.matching import Lineup, rank_scores
+from model.recognition.recogniser import Recognisers, untuned_recognisers
+from model.weights_file import read_generators, read_recognisers
 from trainables import files
 from trainables.messages import StudyInputs
 from trainables.workbench import Workbench, workbench_for
 
 
-@functools.lru_cache(maxsize=1)
-def _test_set(bench: Workbench) -> tuple[Split, np.ndarray]:
-    test = read_splits(bench.study.cached(files.TEST_IMAGES))["test"]
-    return test, bench.evaluator.features(test.photos)
+class _TestSet:
+    def __init__(self, bench: Workbench) -> None:
+        self.bench = bench
+        self.images = read_splits(bench.study.cached(files.TEST_IMAGES))["test"]
+        self.real_features = bench.evaluator.features(self.images.photos)
+        recognises = bench.inputs.recognition and self.images.pair_count
+        self.judged = self.lineup(bench.judge) if recognises else None
+
+    def score(self, weights: Path) -> dict[str, Any]:
+        bench = self.bench
+        generators, _ = read_generators(weights, bench.device)
+        scores = self._quality(translate_pixels(generators.sketch_to_photo, self.images.sketches))
+        # FID falls with the sample count, so the floor has no more real photos than were generated.
+        floor = bench.real_features[: len(self.images.sketches)]
+        scores["floor_fid"] = frechet_distance(floor, self.real_features)
+        if self.judged:
+            own = read_recognisers(weights, bench.device, bench.weights)
+            scores |= self._recognition(generators, own) | {"no_synthesis": self.no_synthesis}
+        return scores
+
+    @functools.cached_property
+    def no_synthesis(self) -> dict[str, Any]:
+        """The sketches themselves in the place of generated photos."""
+        untuned = untuned_recognisers(
+            self.images.photos.shape[1], self.bench.device, self.bench.weights
+        )
+        return self._quality(self.images.sketches) | self._recognition(None, untuned)
+
+    def lineup(self, recognisers: Recognisers) -> Lineup:
+        test = self.images
+        people = number_people(test.photo_names)
+        return Lineup(test.sketches[: test.pair_count], test.photos, people, recognisers)
+
+    def _quality(self, photos: np.ndarray) -> dict[str, Any]:
+        evaluator, count = self.bench.evaluator, self.images.pair_count
+        scores = evaluator.against_set(photos, self.real_features)
+        if count:
+            pairs = photos[:count], self.images.photos[:count]
+            scores |= {name: evaluator.against_partners(name, *pairs) for name in PAIRED_SCORES}
+        return scores
+
+    def _recognition(self, generators: Generators | None, own: Recognisers) -> dict[str, Any]:
+        assert self.judged
+        curves = self.judged.curves(generators)
+        as_in_hpo_match = self.lineup(own).curves(generators)["fused"][0]
+        return {**rank_scores(curves), "match_rank1": as_in_hpo_match, "match_curves": curves}
+
+
+_test_set = functools.lru_cache(maxsize=1)(_TestSet)
 
 
 def score_on_test(inputs: StudyInputs, weights_key: str) -> dict[str, Any]:
     bench = workbench_for(inputs)
-    test, real = _test_set(bench)
     with bench.root.borrowed(weights_key) as path:
-        generators, _ = read_generators(path, bench.device)
-    photos = translate_pixels(generators.sketch_to_photo, test.sketches)
-    scores: dict[str, Any] = bench.evaluator.against_set(photos, real)
-    # FID falls with the sample count, so the floor has no more real photos than were generated.
-    scores["floor_fid"] = frechet_distance(bench.real_features[: len(photos)], real)
-    if test.pair_count:
-        pairs = photos[: test.pair_count], test.photos[: test.pair_count]
-        scores |= {name: bench.evaluator.against_partners(name, *pairs) for name in PAIRED_SCORES}
-    return scores
+        return _test_set(bench).score(path)

@@ -1,15 +1,20 @@
 """Tries a configuration for a moment, to learn its time, memory and size on a real worker."""
 
+import dataclasses
 import time
 from dataclasses import dataclass
 
 import torch
+from numpy.random import default_rng
 from torchvision.models import Inception3
 
 from model.config import ModelConfig
-from model.inference import encode_generators
 from model.precision import best_device, full_precision
+from model.recognition.fine_tuning import PAIRS_PER_BATCH, fine_tune
+from model.recognition.recogniser import Recogniser
+from model.recognition.settings import Recognition
 from model.trainer import Trainer
+from model.weights_file import encode_weights
 
 STEPS = 3
 
@@ -24,7 +29,13 @@ class Measurement:
     """The part of the card's memory that one trial needs."""
 
 
-def measure(config: ModelConfig, image_count: int, on_gpu: bool, threads: int) -> Measurement:
+def measure(
+    config: ModelConfig,
+    recognition: Recognition | None,
+    image_count: int,
+    on_gpu: bool,
+    threads: int,
+) -> Measurement:
     """On noise, so that it needs nothing from storage."""
     torch.set_num_threads(threads)
     device = best_device() if on_gpu else torch.device("cpu")
@@ -32,17 +43,23 @@ def measure(config: ModelConfig, image_count: int, on_gpu: bool, threads: int) -
     noise = torch.randint(
         256, (STEPS * config.batch_size, side, side, 3), dtype=torch.uint8
     ).numpy()
-    trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss())
+    recogniser = Recogniser(recognition.recogniser, side, None) if recognition else None
+    config = dataclasses.replace(config, identity_rounds=1, recogniser_steps=1, epochs=100)
+    trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss(), recogniser=recogniser)
     try:
         if device.type == "cuda" or side <= 128:  # A large step on a CPU dwarfs its warm-up.
             trainer.train_epoch()
         started = time.perf_counter()
         trainer.train_epoch()
+        seconds = (time.perf_counter() - started) / STEPS
+        if trainer.recognisers and device.type == "cuda":  # Its batches may need the most memory.
+            batch = trainer.step.pixels[0][[0] * PAIRS_PER_BATCH]
+            people = torch.arange(PAIRS_PER_BATCH, device=device)
+            fine_tune(trainer.recognisers.photo, batch, batch, people, config, default_rng(0))
     except torch.OutOfMemoryError:  # Lighter configurations may still fit.
         return Measurement(device.type, 0, 0, 0, gpu_share=1)
-    seconds = (time.perf_counter() - started) / STEPS
     checkpoint = sum(tensor.nbytes for tensor in trainer.step.state().values())
-    weights = len(encode_generators(trainer.step.generators, config, 0))
+    weights = len(encode_weights(trainer.step.generators, config, 0, trainer.recognisers))
     return Measurement(
         device.type, seconds, checkpoint, weights, _gpu_share(device, image_count, side)
     )

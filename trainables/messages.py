@@ -1,16 +1,24 @@
 """What the driver tells a worker, and what it hears back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from model.config import ModelConfig
+from model.recognition.settings import Recognition
 
-Objective = Literal["fid", "lpips", "ssim"]
+Objective = Literal["fid", "lpips", "ssim", "rank1"]
 
 
 def as_loss(objective: Objective, score: float) -> float:
     """Signed so that lower is better. Its own inverse."""
-    return -score if objective == "ssim" else score
+    return -score if objective in ("ssim", "rank1") else score
+
+
+def loss_of(objective: Objective, scores: Mapping[str, float]) -> float:
+    """Rank-1 moves in whole sketches, so FID breaks its ties."""
+    tie_break = 1e-8 * scores["fid"] if objective == "rank1" else 0
+    return as_loss(objective, scores[objective]) + tie_break
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class StudyInputs:
     study_id: str
     fid_weights: str
     objective: Objective
+    recognition: Recognition | None = None
     on_gpu: bool = False
     threads: int = 1
 
@@ -53,6 +62,8 @@ class Epoch:
     has_samples: bool = False
     repeated_epochs: int = 0
     """Epochs already recorded that were trained again to get here from a checkpoint."""
+    match_curves: dict[str, list[float]] = field(default_factory=dict)
+    """The CMC of each way of matching, at a new best epoch of a study with recognition."""
     # The driver adds the rest.
     time: float = 0.0
     study_seconds: float = 0.0

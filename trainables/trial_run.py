@@ -11,10 +11,10 @@ from PIL import Image
 from infra.errors import StorageUnavailable, one_line
 from model.data.images import encode_image, grid
 from model.errors import Diverged
-from model.inference import encode_generators
 from model.trainer import Trainer
+from model.weights_file import encode_weights
 from trainables import files
-from trainables.messages import Assignment, Epoch, Setback, as_loss
+from trainables.messages import Assignment, Epoch, Setback, loss_of
 from trainables.workbench import workbench_for
 
 SAMPLE_COUNT, SAMPLE_SIDE, SAMPLE_SHEETS = 4, 128, 10
@@ -69,12 +69,13 @@ class TrialRun:
             self.writing = self.writer.submit(self._write_checkpoint, epoch, trainer.snapshot())
         started = time.perf_counter()
         generators = trainer.generators()
-        scores, photos = self.bench.validate(generators)
+        scores, curves, photos = self.bench.validate(generators)
         seconds["scoring"] = time.perf_counter() - started
 
-        loss = as_loss(assignment.inputs.objective, scores[assignment.inputs.objective])
-        if loss < self.best_loss:  # Before the report: a recorded best must have its weights.
-            encoded = encode_generators(generators, assignment.config, epoch)
+        loss = loss_of(assignment.inputs.objective, scores)
+        # Before the report: a recorded best must have its weights.
+        if is_best := loss < self.best_loss:
+            encoded = encode_weights(generators, assignment.config, epoch, trainer.recognisers)
             self.folder.write(files.weights(epoch), encoded)
             self.best_loss = loss
         if pictured := self._is_pictured(epoch):
@@ -87,7 +88,7 @@ class TrialRun:
         # At a rung the trial may go on elsewhere, and after a repeat it lacks its last checkpoint.
         if epoch in assignment.rungs or repeated:
             self._finish_writing()
-        return Epoch(epoch, losses, scores, seconds, pictured, repeated)
+        return Epoch(epoch, losses, scores, seconds, pictured, repeated, curves if is_best else {})
 
     def _resume(self) -> Trainer:
         self.bench = workbench_for(self.assignment.inputs)

@@ -11,15 +11,21 @@ from infra.storage import open_storage
 from model import pretrained, tensor_file
 from model.config import ModelConfig
 from model.data.dataset import read_splits
+from model.data.pairing import number_people
 from model.generator import Generators
 from model.inference import translate_pixels
 from model.metrics.distances import frechet_distance
-from model.metrics.evaluation import Evaluator
+from model.metrics.evaluation import PAIRED_SCORES, Evaluator
 from model.perceptual import PerceptualDistance
 from model.precision import best_device
+from model.recognition.matching import Curves, Lineup, rank_scores
+from model.recognition.recogniser import Recogniser, Recognisers, pretrained_recogniser
+from model.recognition.settings import RecogniserSettings
 from model.trainer import Trainer
 from trainables import files
 from trainables.messages import StudyInputs
+
+SMALLEST_GALLERY = 100
 
 
 class Workbench:
@@ -44,19 +50,49 @@ class Workbench:
     def perceptual_distance(self) -> PerceptualDistance:
         return PerceptualDistance(self.weights(pretrained.RESNET18), self.device)
 
-    def new_trainer(self, config: ModelConfig) -> Trainer:
-        perceptual = self.perceptual_distance if config.perceptual_weight else None
-        return Trainer(config, self.train.sketches, self.train.photos, self.device, perceptual)
+    @functools.cached_property
+    def recogniser(self) -> Recogniser:
+        assert self.inputs.recognition
+        return self._pretrained(self.inputs.recognition.recogniser)
 
-    def validate(self, generators: Generators) -> tuple[dict[str, float], np.ndarray]:
-        """The scores, and the generated photos that earned them."""
+    @functools.cached_property
+    def judge(self) -> Recognisers:
+        assert self.inputs.recognition
+        return Recognisers(self._pretrained(self.inputs.recognition.judge), self.device)
+
+    @functools.cached_property
+    def lineup(self) -> Lineup:
+        """So few validation photos would make matching easy, so training photos join them."""
+        validation, train = self.validation, self.train
+        size = max(len(validation.photos), SMALLEST_GALLERY)
+        photos = np.concatenate([validation.photos, train.photos[:size]])[:size]
+        people = number_people([*validation.photo_names, *train.photo_names][:size])
+        return Lineup(validation.sketches[: validation.pair_count], photos, people, self.judge)
+
+    def new_trainer(self, config: ModelConfig) -> Trainer:
+        return Trainer(
+            config,
+            self.train.sketches,
+            self.train.photos,
+            self.device,
+            self.perceptual_distance if config.perceptual_weight else None,
+            recogniser=self.recogniser if config.identity_weight else None,
+            people=number_people(self.train.photo_names),
+        )
+
+    def validate(self, generators: Generators) -> tuple[dict[str, float], Curves, np.ndarray]:
+        """The scores, the CMC curves, and the generated photos that earned them."""
         validation, objective = self.validation, self.inputs.objective
         photos = translate_pixels(generators.sketch_to_photo, validation.sketches)
         scores = {"fid": frechet_distance(self.evaluator.features(photos), self.real_features)}
-        if objective != "fid":
+        if objective in PAIRED_SCORES:
             pairs = photos[: validation.pair_count], validation.photos[: validation.pair_count]
             scores[objective] = self.evaluator.against_partners(objective, *pairs)
-        return scores, photos
+        curves = self.lineup.curves(generators) if self.inputs.recognition else {}
+        return scores | rank_scores(curves), curves, photos
+
+    def _pretrained(self, settings: RecogniserSettings) -> Recogniser:
+        return pretrained_recogniser(settings, self.train.photos.shape[1], self.weights)
 
 
 _kept: list[Workbench] = []

@@ -1,7 +1,5 @@
 """A trial as a study file that `hpo train` repeats."""
 
-from pathlib import Path
-
 import yaml
 
 from hpo.study import Study
@@ -11,16 +9,21 @@ from model import pretrained
 
 def as_yaml(study: Study, trial: Trial) -> str:
     settings, model = study.config.as_written(), dict(trial.config)
-    weights = settings["fid_weights"]
     written = {
         "epochs": model.pop("epochs"),
         "seed": model.pop("seed"),
         "model": model,
         "data": {key: value for key, value in settings["data"].items() if key != "path"},
-        "fid_weights": weights if pretrained.is_downloadable(weights) else Path(weights).name,
+        "fid_weights": pretrained.without_folder(settings["fid_weights"]),
         # These fix the epochs that are scored, and so which one's weights are kept.
         **{key: settings[key] for key in ("objective", "score_every", "scheduler")},
         "resources": {"cpus": settings["resources"]["cpus"]},
     }
+    if recognition := settings["recognition"]:
+        written["recognition"] = {
+            role: network
+            | {"weights": network["weights"] and pretrained.without_folder(network["weights"])}
+            for role, network in recognition.items()
+        }
     heading = f"# Trial {trial.number} of the study {study.name}.\n"
     return heading + yaml.safe_dump(written, sort_keys=False, allow_unicode=True)

@@ -15,11 +15,10 @@ from hpo.trial import Trial
 from infra.local_storage import write_atomically
 from model.errors import InputError
 from model.generator import Generators
-from model.inference import read_generators
-from model.translator import WEIGHTS_FILE
+from model.translator import SCORES_FILE, WEIGHTS_FILE
+from model.weights_file import read_generators
 
 FORMAT_VERSION = 1
-SCORES_FILE = "scores.json"
 FILES = {
     "config.yaml",
     WEIGHTS_FILE,

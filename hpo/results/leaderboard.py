@@ -34,8 +34,13 @@ def in_order(study: Study) -> list[Trial]:
     return sorted(study.trials, key=place)
 
 
+def _score_names(study: Study) -> list[str]:
+    ranks = ["rank1", "rank5", "rank10"] if "judge" in study.origin["protocol"] else []
+    return list(dict.fromkeys([study.ledger.objective, "fid", *ranks]))
+
+
 def as_json(study: Study) -> dict[str, Any]:
-    links, best = study.mlflow_links(), study.best
+    links, best, scores = study.mlflow_links(), study.best, _score_names(study)
     return {
         "best": best.number if best else None,
         "running": study.live,
@@ -51,8 +56,7 @@ def as_json(study: Study) -> dict[str, Any]:
                 "params": trial.params,
                 "epochs": len(trial.epochs),
                 "best_epoch": trial.best_epoch and trial.best_epoch.number,
-                "fid": trial.score("fid"),
-                trial.objective: trial.score(trial.objective),
+                **{name: trial.score(name) for name in scores},
                 "run_id": links.get("runs", {}).get(str(trial.number)),
             }
             for trial in study.trials
@@ -61,7 +65,7 @@ def as_json(study: Study) -> dict[str, Any]:
 
 
 def as_csv(study: Study) -> str:
-    scores = list(dict.fromkeys([study.ledger.objective, "fid"]))
+    scores = _score_names(study)
     fields = [field.name for field in dataclasses.fields(ModelConfig) if field.name != "epochs"]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")

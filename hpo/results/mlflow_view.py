@@ -46,21 +46,28 @@ def run_name(trial: Trial) -> str:
     return f"{trial.number:03} {weights} taps {trial.taps} depth {config['mswed_depth']}"
 
 
-def trial_view(trial: Trial, folder: Storage, live: bool) -> RunView:
+def trial_view(trial: Trial, test: dict[str, Any], folder: Storage, live: bool) -> RunView:
     # MLflow sorts parameters as text, so the searched ones are metrics as well.
     steps = [Step(0, trial.started, {f"param/{k}": float(v) for k, v in trial.params.items()})]
-    for epoch, best in zip(trial.epochs, trial.losses_so_far, strict=True):
+    best = None
+    for epoch in trial.epochs:
         metrics = {f"loss/{name}": value for name, value in epoch.losses.items()}
         metrics |= {"epochs_trained": epoch.number, **epoch.scores}
         if epoch.scores:
-            metrics[f"best_{trial.objective}"] = as_loss(trial.objective, best)
+            so_far = (score for score in (best, epoch.scores[trial.objective]) if score is not None)
+            best = min(so_far, key=functools.partial(as_loss, trial.objective))
+            metrics[f"best_{trial.objective}"] = best
         image = functools.partial(folder.read, files.samples(epoch.number))
         steps.append(Step(epoch.number, epoch.time, metrics, image if epoch.has_samples else None))
     status = "KILLED" if trial.state == "paused" and not live else _STATUSES[trial.state]
     tags = {"trial": str(trial.number), "state": trial.state, "reason": trial.reason}
+    results = {f"test/{name}": [value] for name, value in test.items() if isinstance(value, float)}
+    results |= {f"test/cmc/{way}": curve for way, curve in test.get("match_curves", {}).items()}
+    if trial.finished and trial.best_epoch:
+        results |= {f"cmc/{way}": curve for way, curve in trial.best_epoch.match_curves.items()}
     key = str(trial.number)
     return RunView(
-        key, run_name(trial), status, trial.started, trial.ended, trial.config, tags, steps
+        key, run_name(trial), status, trial.started, trial.ended, trial.config, tags, steps, results
     )
 
 
@@ -85,7 +92,7 @@ class Mirror:
         self.study, self.location, self.keeps_links = study, location, keeps_links
         self.storage = open_storage(study.storage.uri)  # It waits out no outage, and tries again.
         self.tracker: Tracker | None = None
-        self.shown: dict[int, tuple[str, int, bool]] = {}
+        self.shown: dict[int, tuple[str, int, bool, bool]] = {}
         self.links: dict[str, Any] = {}
         self.failed = self.interrupted = False
 
@@ -115,14 +122,16 @@ class Mirror:
 
     def _sync(self, tracker: Tracker) -> None:
         study, live = self.study, self.study.live
-        trials = study.trials
+        trials, tests = study.trials, study.test_scores
         tracker.update(study_view(study, trials, self.failed))
         for trial in trials:
             if self.interrupted:
                 return
-            if self.shown.get(trial.number) != (now := (trial.state, len(trial.epochs), live)):
+            test = tests.get(trial.number, {})
+            now = trial.state, len(trial.epochs), live, bool(test)
+            if self.shown.get(trial.number) != now:
                 folder = self.storage.child(files.trial_folder(trial.number))
-                tracker.update(trial_view(trial, folder, live), PARENT)
+                tracker.update(trial_view(trial, test, folder, live), PARENT)
                 self.shown[trial.number] = now
         runs = {key: run.run_id for key, run in tracker.runs.items()}
         self._save_view(tracker, trials)

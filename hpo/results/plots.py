@@ -9,11 +9,13 @@ from matplotlib.ticker import MaxNLocator
 
 from hpo.results import analysis
 from hpo.results.leaderboard import shown
+from hpo.results.variant_table import no_synthesis, variant_summaries
 from hpo.study import Study
 from hpo.trial import Trial
 
 WINNER, BASELINE, COMPLETED, OTHER = "#0072b2", "#d55e00", "#56b4e9", "#b5b5b5"
 PARTS = ("hffe_tap1", "hffe_tap2", "hffe_tap3", "eca", "mswed_depth")
+SHOWN_RANKS = 20
 
 
 def draw_all(study: Study) -> dict[str, bytes]:
@@ -23,6 +25,7 @@ def draw_all(study: Study) -> dict[str, bytes]:
         "importance": _importance(analysis.importance(study)) if order else None,
         "alpha-beta": _alpha_beta(order),
         "parts": _parts(order),
+        "cmc": _match_curves(study),
     }
     return {name: _png(figure) for name, figure in figures.items() if figure}
 
@@ -76,6 +79,43 @@ def _curves(study: Study) -> Figure | None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return figure
+
+
+def _match_curves(study: Study) -> Figure | None:
+    """On the test set once that has been scored."""
+    tested = variant_summaries(study)
+    if verdict := study.verdict:
+        tested = {
+            f"trial {verdict[side]['trial']}": verdict[side] for side in ("winner", "baseline")
+        }
+    lines = {
+        label: found["match_curves"] for label, found in tested.items() if "match_curves" in found
+    }
+    split = "test" if lines else "validation"
+    if not lines:
+        leaders = [trial for trial in (study.best, *study.trials[:1]) if trial and trial.best_epoch]
+        lines = {f"trial {t.number}": t.best_epoch.match_curves for t in leaders if t.best_epoch}
+    if not any(lines.values()):
+        return None
+    figure = _figure(9, 3.3)
+    panels = figure.subplots(1, 3, sharey=True)
+    titles = {"photo": "photo matching", "sketch": "sketch matching", "fused": "fused"}
+    for axes, (way, title) in zip(panels, titles.items(), strict=True):
+        for label, curves in lines.items():
+            # A dollar sign would start a formula, and a leading underscore hide the label.
+            axes.plot(*_ranked(curves[way]), label=" " + label.replace("$", r"\$"))
+        if untranslated := no_synthesis(study):
+            axes.plot(*_ranked(untranslated["match_curves"][way]), "k:", label=" no synthesis")
+        axes.set(title=title, xlabel="rank")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    panels[0].set_ylabel(f"% of {split} sketches matched")
+    panels[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return figure
+
+
+def _ranked(curve: list[float]) -> tuple[range, np.ndarray]:
+    shown_part = 100 * np.array(curve[:SHOWN_RANKS])
+    return range(1, len(shown_part) + 1), shown_part
 
 
 def _importance(shares: dict[str, float]) -> Figure | None:

@@ -5,10 +5,12 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from scipy.special import stdtrit
 
 Interval = tuple[float, float]
 TEST_SCORES = ("fid", "kid", "ssim", "lpips", "fsim")
+RECOGNITION_SCORES = ("rank1", "rank5", "rank10", "match_rank1")
 
 
 def mean_interval(values: Sequence[float]) -> Interval | None:
@@ -30,11 +32,16 @@ def difference_interval(first: Sequence[float], second: Sequence[float]) -> Inte
 
 
 def summarise(runs: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    values = {
-        name: [run[name] for run in runs if run.get(name) is not None] for name in TEST_SCORES
-    }
-    return {
+    curves = [run["match_curves"] for run in runs if "match_curves" in run]
+    names = TEST_SCORES + RECOGNITION_SCORES * bool(curves)
+    values = {name: [run[name] for run in runs if run.get(name) is not None] for name in names}
+    summary = {
         **{name: statistics.fmean(found) if found else None for name, found in values.items()},
         "intervals": {name: mean_interval(found) for name, found in values.items() if found},
         "by_seed": {name: found for name, found in values.items() if found},
     }
+    if curves:
+        summary["match_curves"] = {
+            way: np.mean([curve[way] for curve in curves], 0).tolist() for way in curves[0]
+        }
+    return summary

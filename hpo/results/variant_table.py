@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
-from hpo.results.statistics import TEST_SCORES, difference_interval, summarise
+from hpo.results.statistics import difference_interval, summarise
 from hpo.study import Study
 
 _DECIMALS = {"fid": 1, "kid": 4}
@@ -41,20 +42,32 @@ class VariantTable:
         return "\n".join([begin, lines[0], r"\hline", *lines[1:], r"\end{tabular}", ""])
 
 
-def variant_table(study: Study) -> VariantTable | None:
+def variant_summaries(study: Study) -> dict[str, dict[str, Any]]:
     scores = study.test_scores
     runs = {
         label: [scores[t.number] for t in study.trials if t.label == label and t.number in scores]
         for label in study.config.variants
     }
-    summaries = {label: summarise(found) for label, found in runs.items() if found}
+    return {label: summarise(found) for label, found in runs.items() if found}
+
+
+def no_synthesis(study: Study) -> dict[str, Any] | None:
+    """The test scores of the sketches as they are, in a study with recognition."""
+    return (study.verdict or next(iter(study.test_scores.values()), {})).get("no_synthesis")
+
+
+def variant_table(study: Study) -> VariantTable | None:
+    summaries = variant_summaries(study)
     if not summaries:
         return None
     first = next(iter(summaries.values()))
-    names = [name for name in TEST_SCORES if first[name] is not None]
-    rows = [["Variant", "Seeds", *(name.upper() for name in names)]]
-    for label, summary in summaries.items():
-        rows.append([label, str(len(runs[label]))])
+    names = list(first["by_seed"])
+    rows = [["Variant", "Seeds", *(name.upper().replace("_", " ") for name in names)]]
+    labelled = list(summaries.items())
+    if untranslated := no_synthesis(study):
+        labelled.append(("No synthesis", summarise([untranslated])))
+    for label, summary in labelled:
+        rows.append([label, str(len(summary["by_seed"]["fid"]))])
         for name in names:
             decimals, interval = _DECIMALS.get(name, 3), summary["intervals"][name]
             cell = f"{summary[name]:.{decimals}f}"

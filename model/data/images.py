@@ -14,6 +14,7 @@ from PIL import Image, ImageCms, ImageOps
 from model.errors import InputError
 
 MAX_PIXELS = 150_000_000
+MOST_NAMED = 20
 READERS = 4  # Each may hold a whole scan in memory.
 
 # Pillow lists these too, but they are documents, videos or data, or start another program.
@@ -42,6 +43,16 @@ def image_files(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
     return list(_walk(folder, frozenset()))
+
+
+def images_at(source: Path) -> tuple[list[Path], Path]:
+    """One image or a folder's, with the folder that their names are relative to."""
+    if not source.exists():
+        raise InputError(f"there is no file or folder {source}")
+    images, base = (image_files(source), source) if source.is_dir() else ([source], source.parent)
+    if not images:
+        raise InputError(f"there are no images in {source}")
+    return images, base
 
 
 def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
@@ -117,9 +128,34 @@ def to_square(image: Image.Image, size: int) -> np.ndarray:
     return np.array(image.resize((size, size), Image.Resampling.BICUBIC))
 
 
-def read_all(read: Callable[[Path], Result], paths: Iterable[Path]) -> list[Result]:
+def read_each(
+    read: Callable[[Path], Result], paths: Iterable[Path]
+) -> tuple[dict[Path, Result], dict[Path, str]]:
+    """What could be read, in order, and why the rest could not."""
+
+    def attempt(path: Path) -> tuple[Path, Result | InputError]:
+        try:
+            return path, read(path)
+        except InputError as error:
+            return path, InputError(str(error))  # Its traceback would keep the image alive.
+
     with ThreadPoolExecutor(READERS) as readers:
-        return list(readers.map(read, paths))
+        outcomes = dict(readers.map(attempt, paths))
+    return (
+        {path: found for path, found in outcomes.items() if not isinstance(found, InputError)},
+        {path: str(found) for path, found in outcomes.items() if isinstance(found, InputError)},
+    )
+
+
+def read_all(read: Callable[[Path], Result], paths: Iterable[Path]) -> list[Result]:
+    """One error names all the files that fail, so that they can be mended in one go."""
+    results, problems = read_each(read, paths)
+    if problems:
+        first, *others = problems
+        names = [path.name for path in others[:MOST_NAMED]] + ["..."] * (len(others) > MOST_NAMED)
+        more = f". {len(others)} more cannot be used: {', '.join(names)}"
+        raise InputError(problems[first] + more * bool(others))
+    return list(results.values())
 
 
 def read_squares(paths: Iterable[Path], size: int) -> np.ndarray:

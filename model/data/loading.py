@@ -3,42 +3,41 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from model.data import layout
+from model.data.alignment import face_detector, open_face
 from model.data.dataset import Dataset, Split
 from model.data.demo import write_demo
-from model.data.images import image_files, open_image, read_all, to_square
+from model.data.images import image_files, read_all, to_square
 from model.data.pairing import pairing_keys
 from model.data.source import DEMO, DataSource
 from model.data.splitting import Picture, assign_splits
 from model.errors import InputError
 
-Opener = Callable[[Path], Image.Image]
 
-
-def load_dataset(source: DataSource, size: int, opener: Opener = open_image) -> Dataset:
+def load_dataset(source: DataSource, size: int) -> Dataset:
     if source.path is None and not source.folders:
         raise InputError("no data is named; pass --data PATH, or --data demo for synthetic faces")
+    if source.align:
+        face_detector()
     root = Path(source.path or ".").expanduser()
     if source.path != DEMO and not root.is_file():
-        return _load_folder(root, source, size, opener)
+        return _load_folder(root, source, size)
     with tempfile.TemporaryDirectory(prefix="hpo-data-") as scratch:
         if source.path == DEMO:
             write_demo(Path(scratch))
         else:
             layout.unpack(root, Path(scratch))
         try:
-            return _load_folder(Path(scratch), source, size, opener)
+            return _load_folder(Path(scratch), source, size)
         except InputError as error:
             raise InputError(str(error).replace(scratch, str(root))) from error
 
 
-def _load_folder(root: Path, source: DataSource, size: int, opener: Opener) -> Dataset:
+def _load_folder(root: Path, source: DataSource, size: int) -> Dataset:
     folders: layout.Folders = {
         (split, domain): root / Path(folder).expanduser()
         for split, named in source.folders.items()
@@ -46,7 +45,7 @@ def _load_folder(root: Path, source: DataSource, size: int, opener: Opener) -> D
     } or layout.find_folders(root, source.a_is == "sketch")
 
     def read(path: Path) -> tuple[str, np.ndarray]:
-        image = opener(path)
+        image = open_face(path, source.align)
         return hashlib.sha256(image.tobytes()).hexdigest(), to_square(image, size)
 
     pictures = []

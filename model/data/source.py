@@ -27,6 +27,8 @@ class DataSource:
     validation_count: int | None = None
     """People held out of training where there is no validation folder. Default: 23%, to 100."""
     split_seed: int = 0
+    align: bool = False
+    """Find the face in each image, level its eyes and crop it. Needs the extra `align`."""
 
     def __post_init__(self) -> None:
         for name, least in ("train_count", 4), ("validation_count", 2), ("split_seed", 0):

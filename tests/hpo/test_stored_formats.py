@@ -16,8 +16,9 @@ from model.config import ModelConfig
 from model.data.dataset import read_splits
 from model.data.loading import load_dataset
 from model.data.source import DataSource
-from model.inference import read_generators, translate_pixels
+from model.inference import translate_pixels
 from model.trainer import Trainer
+from model.weights_file import read_generators
 from tests.support import REPOSITORY
 from trainables import files
 

@@ -16,10 +16,11 @@ from model.config import ModelConfig, deepest_mswed
 from model.discriminators import MSWED
 from model.epoch_plan import plan_epoch
 from model.errors import Diverged, InputError
-from model.inference import encode_generators, read_generators, translate_pixels
+from model.inference import translate_pixels
 from model.perceptual import PerceptualDistance
 from model.pool import ImagePool
 from model.trainer import Trainer
+from model.weights_file import encode_weights, read_generators
 from tests.support import REPOSITORY
 
 CPU = torch.device("cpu")
@@ -107,7 +108,7 @@ def test_averaged_weights_are_the_weighted_mean_of_past_weights():
 def test_stored_weights_translate_alike_at_any_size(tmp_path):
     trainer = new_trainer(dataclasses.replace(SMALL, average_epochs=1))
     trainer.train_epoch()
-    (tmp_path / "w").write_bytes(encode_generators(trainer.generators(), trainer.config, 1))
+    (tmp_path / "w").write_bytes(encode_weights(trainer.generators(), trainer.config, 1))
     generators, config = read_generators(tmp_path / "w", CPU)
     image = np.random.default_rng(0).integers(256, size=(1, 253, 201, 3), dtype=np.uint8)
     translated = translate_pixels(generators.sketch_to_photo, image)

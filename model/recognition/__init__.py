@@ -1,0 +1,1 @@
+"""Is it still the same person? The recognisers of Identity-Aware CycleGAN, and matching."""
