@@ -7,12 +7,14 @@ import logging
 import sys
 import time
 from collections.abc import Iterator
+from typing import get_args
 
 from rich.console import Console
 from rich.status import Status
 
 from hpo.search.director import Director
 from hpo.trial import Trial
+from trainables.messages import Objective
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +44,9 @@ class Progress:
         if trial.finished:
             logger.info("%s %s%s", name, trial.state, f": {trial.reason}" if trial.reason else "")
         elif trial.state == "running" and self._was_just_scored(trial):
-            scores = "  ".join(f"{k} {v:.4g}" for k, v in trial.epochs[-1].scores.items())
+            found = trial.epochs[-1].scores
+            headlines = (key for key in get_args(Objective) if key in found)
+            scores = "  ".join(f"{key} {found[key]:.4g}" for key in headlines)
             epoch = f"epoch {len(trial.epochs)}/{self.director.plan.asha.epochs}"
             logger.info("%s %s  %s  (about %s left)", name, epoch, scores, self._time_left())
         states = collections.Counter(other.state for other in self.director.ledger.trials)

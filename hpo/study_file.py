@@ -130,7 +130,7 @@ def _explain(error: ValidationError) -> str:
     parts = [
         str(part)
         for part in problem["loc"]
-        if not re.search(r"\[|^(constrained-)?float$", str(part))
+        if not re.search(r"\[|^(constrained-)?(float|int)$", str(part))
     ]
     key = ".".join(parts)
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):

@@ -1,35 +1,89 @@
 """The product as a newcomer gets it: from a wheel, and by the README's own commands."""
 
+import functools
 import re
 import shlex
+import shutil
+import signal
 import subprocess
 import sys
+import sysconfig
+import venv
 import zipfile
 
+import pytest
+
 from hpo.cli import build_parser
+from hpo.study import open_study
+from tests import servers
+from tests.cluster.job_server import CLIENT, ray_cluster
 from tests.support import REPOSITORY, Process
+from trainables import PACKAGES
+
+SMALL = "trials=2 epochs=1 model.image_size=32 model.width=4 tracking.log_model=false"
+SHORTER = {
+    "run": [f"--set={change}" for change in SMALL.split()],
+    "submit": [f"--set={change}" for change in SMALL.split()],
+    "confirm": ["--seeds=2", "--finalists=1"],
+}
 
 
-def test_the_wheel_holds_every_file_and_runs_beside_a_stray_model(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
     subprocess.run(build, cwd=REPOSITORY, check=True, capture_output=True)
-    (wheel,) = tmp_path.glob("*.whl")
+    return next(folder.glob("*.whl"))
+
+
+@pytest.fixture
+def installed(wheel, tmp_path):
+    """A new environment with the wheel. It borrows the dependencies, and not the checkout."""
+    venv.create(home := tmp_path / "env", symlinks=True)
+    pip = [sys.executable, "-m", "pip", "--python", home / "bin/python", "install"]
+    subprocess.run([*pip, "--no-deps", "--no-index", wheel], check=True, capture_output=True)
+    (site,) = home.glob("lib/*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    return home / "bin/hpo"
+
+
+def test_the_wheel_holds_every_file_of_the_packages_and_no_other(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(tmp_path / "site")
-        names = archive.namelist()
-    assert {
-        "search_spaces/presets/quick.yaml",
-        "search_spaces/default.yaml",
-        "hpo/results/templates/report.html",
-    } <= set(names)
-    assert not [name for name in names if name.startswith(("tests", "benchmarks"))]
-    (tmp_path / "model.py").write_text("raise SystemExit('the stray file was imported')")
-    script = "import hpo.cli, model; hpo.cli.execute(['data', 'demo']); print(model.__file__)"
-    run = Process(
-        [sys.executable, "-c", script], tmp_path, {"PYTHONPATH": str(tmp_path / "site")}
-    ).finish()
-    assert "synthetic" in run.output
-    assert str(tmp_path / "site/model") in run.output
+        names = {name for name in archive.namelist() if ".dist-info/" not in name}
+    assert names == {
+        path.relative_to(REPOSITORY).as_posix()
+        for package in PACKAGES
+        for path in (REPOSITORY / package).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+
+
+def test_the_readme_works_from_the_wheel_beside_a_stray_model(installed, faces, bucket, tmp_path):
+    """Word for word, but for shorter trainings and our own servers."""
+    (home := tmp_path / "home").mkdir()
+    (home / "model.py").write_text("raise SystemExit('the stray file was imported')")
+    shutil.copytree(faces, home / "faces")
+    shutil.copytree(faces / "test/sketches", home / "new-sketches")
+    readme = (REPOSITORY / "README.md").read_text().replace("s3://my-bucket", bucket)
+    for line in re.findall(r"^(?:hpo|python start\.py) (?!test)(.+)$", readme, re.MULTILINE):
+        verb, *arguments = shlex.split(line, comments=True)
+        command = [installed, verb, *arguments, *SHORTER.get(verb, [])]
+        if verb == "ui":
+            port = servers.free_port()
+            with Process([*command, "--port", port], home, {"PYTHONPATH": None}) as ui:
+                ui.until(functools.partial(servers.answers, f"http://127.0.0.1:{port}/health"))
+                ui.popen.send_signal(signal.SIGTERM)
+                ui.finish()
+        elif verb == "submit":
+            with ray_cluster() as cluster:
+                command[command.index("http://head:8265")] = cluster.url
+                Process(command, home, CLIENT | {"PYTHONPATH": None}).finish()
+        else:
+            Process(command, home, {"PYTHONPATH": None}).finish()
+    assert open_study("demo", home / "studies").origin["data"]["synthetic"]
+    assert open_study("quick", home / "studies").verdict
+    assert open_study("paper", f"{bucket}/studies").best
+    assert len(list((home / "photos").glob("*.png"))) == 3
 
 
 def test_the_commands_in_the_docs_parse():

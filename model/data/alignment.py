@@ -12,7 +12,7 @@ from model.data.images import open_image
 from model.errors import InputError
 
 FRAME = 200, 250
-EYES = np.array([73.5 + 126j, 126.5 + 126j])  # As x + iy, where the detector sees those of CUFS.
+EYES = np.array([74 + 127.5j, 126.5 + 127.5j])  # As x + iy, where the detector sees those of CUFS.
 LEAST_CONFIDENCE = 0.7
 # The detector knows faces of 10 to 300 px, so it looks first for large ones and then for small.
 SEARCH_SIDES = 320, 960

@@ -21,8 +21,9 @@ READERS = 4  # Each may hold a whole scan in memory.
 _NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
 _EXTENSIONS = Image.registered_extensions()
 _FORMATS = [name for name in Image.ID if name not in _NOT_PICTURES]
-# Phones' formats count as images, so that they are named and not silently left out.
-_SUFFIXES = {s for s, name in _EXTENSIONS.items() if name in _FORMATS} | {".heic", ".heif", ".jxl"}
+_HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
+# JPEG XL counts as an image, so that it is named and not silently left out.
+_SUFFIXES = {s for s, name in _EXTENSIONS.items() if name in _FORMATS} | _HEIF_SUFFIXES | {".jxl"}
 _SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -67,8 +68,14 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
 
 def open_image(path: Path) -> Image.Image:
     too_large = InputError(f"{path} has over {MAX_PIXELS:,} pixels, the limit; scale it down")
+    formats = _FORMATS
+    if path.suffix.lower() in _HEIF_SUFFIXES:
+        import pillow_heif  # Only here, so that a bare GPU machine reads the other formats.
+
+        pillow_heif.register_heif_opener()
+        formats = ["HEIF", *formats]
     try:
-        with Image.open(path, formats=_FORMATS) as stored:
+        with Image.open(path, formats=formats) as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise too_large
             stored.load()
@@ -81,7 +88,7 @@ def open_image(path: Path) -> Image.Image:
         raise InputError(
             f"{path} is damaged or in a format that Pillow cannot read; save it as PNG or JPEG"
         ) from None
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise InputError(f"{path} cannot be read ({error}); replace or remove it") from error
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import difflib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,7 +62,13 @@ class Recogniser(nn.Module):
             options["pretrained_cfg_overlay"] = {"state_dict": read_weights(weights)}
         name = settings.backbone.removeprefix("timm/")
         try:
-            self.network = timm.create_model(name, pretrained=bool(weights), **options)
+            build = functools.partial(timm.create_model, name, pretrained=bool(weights), **options)
+            self.network = build()
+            # timm leaves layers that a file lacks at random, so those differ between two builds.
+            if weights and settings.weights:
+                pairs = zip(self.network.named_parameters(), build().parameters(), strict=True)
+                if lacking := [key for (key, one), other in pairs if not one.equal(other)]:
+                    raise KeyError(f"it lacks {lacking[0]}")
             self.requires_grad_(False).eval()
             self(torch.zeros(1, 3, self.side, self.side))
         except (AssertionError, IndexError, KeyError, RuntimeError, TypeError) as error:

@@ -1,7 +1,7 @@
 """Which networks recognise faces, and where they are read."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from model.errors import InputError
 
@@ -18,7 +18,7 @@ class RecogniserSettings:
     """A timm name."""
     weights: str | None = None
     """A file of weights for that backbone. Default: timm's."""
-    stage: int | str = 2
+    stage: int | Literal["last"] = 2
     """The index of timm's feature map, or `last` for the vector before the classifier (fc7)."""
     size: int | None = None
     """Side that images are scaled to. Default: the model's, up to 128."""
@@ -27,7 +27,7 @@ class RecogniserSettings:
     std: tuple[float, float, float] | None = None
 
     def __post_init__(self) -> None:
-        if self.stage != "last" and not (isinstance(self.stage, int) and self.stage >= 0):
+        if self.stage != "last" and self.stage < 0:
             raise InputError(f"stage is {self.stage!r}; it must be 0 or more, or last")
         if self.size is not None and self.size not in SIDES:
             raise InputError(f"size is {self.size}; it must be from {SIDES[0]} to {SIDES[-1]}")
@@ -43,7 +43,7 @@ class JudgeSettings(RecogniserSettings):
     """Earlier stages match traced sketches without any synthesis, and so tell no models apart."""
 
     backbone: str = "resnet34.tv_in1k"
-    stage: int | str = 3
+    stage: int | Literal["last"] = 3
     size: int | None = LARGEST_USUAL_SIDE
 
 

@@ -2,6 +2,7 @@ import shutil
 import zipfile
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
@@ -152,7 +153,15 @@ def black_ink_on_nothing(path):
     Image.fromarray(np.dstack([0 * GREY] * 3 + [255 - GREY])).save(path)
 
 
+def from_an_iphone(path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    heif = pillow_heif.from_pillow(Image.fromarray(np.rot90(GREY)))
+    heif.save(path, quality=-1, exif=exif.tobytes())
+
+
 FORMS = {
+    "IMG_0001.HEIC": from_an_iphone,
     "grey.png": lambda path: Image.fromarray(GREY).save(path),
     "palette.gif": lambda path: Image.fromarray(GREY).convert("P").save(path),
     "16-bit.png": lambda path: Image.fromarray(GREY.astype(np.uint16) * 257).save(path),

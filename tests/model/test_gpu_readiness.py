@@ -55,6 +55,7 @@ def test_all_state_stays_in_its_buffers(tmp_path):
     trainer.generators()
     trainer.restore(saved(trainer, tmp_path))
     trainer.train_epoch()
+    assert step.state()["recognisers.photo.network.conv1.weight"].data_ptr() in before
     assert addresses() == before
 
 

@@ -19,6 +19,7 @@ from model.errors import Diverged, InputError
 from model.inference import translate_pixels
 from model.perceptual import PerceptualDistance
 from model.pool import ImagePool
+from model.recognition.recogniser import untuned_recognisers
 from model.trainer import Trainer
 from model.weights_file import encode_weights, read_generators
 from tests.support import REPOSITORY
@@ -35,6 +36,9 @@ EVERYTHING = dataclasses.replace(
     cyclic_synthesis_weight=1,
     judge_reconstructions=True,
     batch_size=2,
+    identity_weight=1,
+    identity_rounds=3,
+    recogniser_steps=2,
 )
 
 
@@ -44,6 +48,8 @@ def new_trainer(config, count=5, **options):
     perceptual = config.perceptual_weight and PerceptualDistance(
         pretrained.weights_file(pretrained.RESNET18), CPU
     )
+    if config.identity_weight:
+        options["recogniser"] = untuned_recognisers(side, CPU, pretrained.weights_file).photo
     return Trainer(config, *pixels, CPU, perceptual or None, **options)
 
 
