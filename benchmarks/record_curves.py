@@ -4,10 +4,12 @@ Row 0 is the paper's configuration. Rows are appended as they finish, and a new 
 """
 
 import argparse
+import contextlib
 import csv
 import functools
 import math
 import multiprocessing
+from collections.abc import Collection
 from pathlib import Path
 
 import torch
@@ -15,6 +17,7 @@ import torch
 from hpo.search.sampler import suggest
 from hpo.study_file import load_config
 from model import pretrained
+from model.config import ModelConfig
 from model.data.loading import load_dataset
 from model.errors import Diverged
 from model.inference import translate_pixels
@@ -38,21 +41,27 @@ class Recorder:
         )
 
     def row(self, number: int) -> dict[str, str]:
-        space, train = self.space, self.data.train
+        space = self.space
         config = (
             space.config(suggest(space, [], [1], number)) if number else space.base.as_in_paper()
         )
         row = {name: float(getattr(config, name)) for name in sorted(space.distributions)}
-        trainer = Trainer(config, train.sketches, train.photos, self.device, self.perceptual)
-        for epoch in range(1, config.epochs + 1):
-            try:
-                trainer.train_epoch()
-                generator = trainer.generators().sketch_to_photo
-                photos = translate_pixels(generator, self.data.validation.sketches)
-                row[f"epoch_{epoch}"] = frechet_distance(self.inception(photos), self.real)
-            except Diverged:
-                row[f"epoch_{epoch}"] = math.nan
+        curve = self.curve(config, range(1, config.epochs + 1))
+        row |= {f"epoch_{epoch}": fid for epoch, fid in curve.items()}
         return {name: f"{value:.5g}" for name, value in row.items()}
+
+    def curve(self, config: ModelConfig, scored: Collection[int]) -> dict[int, float]:
+        """Validation FID by epoch, NaN once the training has diverged."""
+        train, fids = self.data.train, dict.fromkeys(scored, math.nan)
+        trainer = Trainer(config, train.sketches, train.photos, self.device, self.perceptual)
+        with contextlib.suppress(Diverged):
+            for epoch in range(1, config.epochs + 1):
+                trainer.train_epoch()
+                if epoch in scored:
+                    generator = trainer.generators().sketch_to_photo
+                    photos = translate_pixels(generator, self.data.validation.sketches)
+                    fids[epoch] = frechet_distance(self.inception(photos), self.real)
+        return fids
 
 
 _recorder = functools.cache(Recorder)

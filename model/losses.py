@@ -88,8 +88,8 @@ def generator_term(name: str, images: Domain, critics: Critics) -> Tensor:
             return F.l1_loss(images.fake, images.real)
         case "perceptual" if perceptual_distance:
             return perceptual_distance(images.fake, images.real)
-        case "cyclic_synthesis":
-            return F.l1_loss(images.fake, images.reconstructed.detach())
+        case "cyclic_synthesis":  # With one side detached the fakes chase it, and blur away.
+            return F.l1_loss(images.fake, images.reconstructed)
         case "identity_perception" if recogniser:  # Unit vectors, so from 0 to 4 on any backbone.
             return (recogniser(images.fake) - recogniser(images.real)).square().sum(1).mean()
         case "reconstruction_adversarial":

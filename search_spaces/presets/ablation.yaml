@@ -10,8 +10,8 @@ variants:
   CycleGAN + HFFE without ECA: {mswed_depth: 0, eca: false}
   CycleGAN + MSWED: {hffe_tap1: false, hffe_tap2: false, hffe_tap3: false}
   HE-CycleGAN: {}
-  CSGAN losses: {<<: *plain, cyclic_synthesis_weight: 30}
-  CDGAN losses:
+  CSGAN: {<<: *plain, cyclic_synthesis_weight: 30}
+  CDGAN:
     <<: *plain
     cyclic_synthesis_weight: 30
     paired_l1_weight: 15
