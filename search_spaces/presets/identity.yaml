@@ -13,7 +13,7 @@ model:
   average_epochs: 0.5
   identity_rounds: 2
 space:
-  identity_weight: {low: 10, high: 300, log: true}
+  identity_weight: {low: 3, high: 300, log: true}
   alpha: {low: 1, high: 20, log: true}
   beta: {low: 0, high: 10}
   hffe_tap1: [true, false]
@@ -25,4 +25,4 @@ scheduler:
   first_rung: 3
   reduction: 3
 guesses:
-  - {identity_weight: 100, generator_lr: 1.0e-3}
+  - {identity_weight: 30, generator_lr: 1.0e-3}

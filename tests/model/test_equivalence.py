@@ -95,3 +95,9 @@ def test_published_extra_losses_are_their_definitions():
         + (judges.sketch.patch(cycled_x) - 1).square().mean(),
     }
     torch.testing.assert_close({name: terms[name] for name in expected}, expected)
+    for name, definition in expected.items():
+        ours, defined = (
+            torch.autograd.grad(term, to_photo.decoder[-1].bias, retain_graph=True)
+            for term in (terms[name], definition)
+        )
+        torch.testing.assert_close(ours, defined, rtol=1e-3, atol=1e-4)
