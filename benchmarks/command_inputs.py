@@ -6,7 +6,8 @@ from pathlib import Path
 from PIL import Image
 
 from model.data import layout
-from model.data.images import image_files, open_image, read_all
+from model.data.folders import image_files, read_all
+from model.data.images import open_image
 from model.data.pairing import pair_by_name
 
 SCAN_SIDE = 4000

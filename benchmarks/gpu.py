@@ -1,4 +1,4 @@
-"""Checks and times the CUDA path, with only `model/`, torch, NumPy and safetensors.
+"""Checks and times the CUDA path, with only `model/`, torch, NumPy, safetensors and timm.
 
 It prints one JSON line as each part ends, and goes on past a part that fails.
 """

@@ -13,6 +13,8 @@ from benchmarks.equivalence import step_gaps
 from model.config import ModelConfig
 from model.inference import translate_pixels
 from model.precision import training_precision
+from model.recognition.recogniser import Recogniser
+from model.recognition.settings import RecogniserSettings
 from model.trainer import Trainer
 
 CUDA = torch.device("cuda")
@@ -43,6 +45,19 @@ def the_graph_is_used_and_trains_as_eager_steps_do() -> None:
             ours, theirs = graphed.train_epoch(), eager.train_epoch()
         assert graphed.replay is not graphed.step, f"the {precision} graph was refused"
         assert math.isclose(ours["cycle"], theirs["cycle"], rel_tol=0.05), (ours, theirs)
+
+
+def the_graph_sees_recognisers_that_are_tuned_after_its_capture() -> None:
+    config = dataclasses.replace(SMALL, identity_weight=30, identity_rounds=9, recogniser_steps=2)
+    start = Recogniser(RecogniserSettings(), config.image_size, None)
+    graphed, eager = (
+        Trainer(config, PIXELS[0], PIXELS[1], CUDA, recogniser=start) for _ in range(2)
+    )
+    eager.replay = eager.step
+    for _ in range(4):
+        ours, theirs = (t.train_epoch()["identity_perception"] for t in (graphed, eager))
+    assert graphed.replay is not graphed.step, "the graph was refused"
+    assert math.isclose(ours, theirs, rel_tol=0.1), (ours, theirs)
 
 
 def no_step_waits_for_the_host() -> None:
@@ -84,6 +99,7 @@ def memory_is_flat_over_trials() -> None:
 CHECKS = (
     equals_the_transcription,
     the_graph_is_used_and_trains_as_eager_steps_do,
+    the_graph_sees_recognisers_that_are_tuned_after_its_capture,
     no_step_waits_for_the_host,
     a_checkpoint_resumes_and_translates_alike_on_cpu,
     memory_is_flat_over_trials,

@@ -12,7 +12,7 @@ from torchvision.transforms.functional import to_pil_image, to_tensor
 from benchmarks import transcription
 from benchmarks.step import SIZES
 from benchmarks.timing import median_seconds, print_rows
-from model.data.images import image_files
+from model.data.folders import image_files
 from model.generator import Generators
 from model.precision import best_device
 from model.translator import WEIGHTS_FILE, Translator

@@ -21,7 +21,7 @@ from infra import jobs
 from infra.errors import holds_login
 from infra.storage import Storage, is_s3
 from model import pretrained
-from model.data.images import image_files
+from model.data.folders import image_files
 from model.data.source import DEMO
 from model.errors import InputError
 from trainables import PACKAGES, ROOT

@@ -1,7 +1,6 @@
 """A driver's claim on a study in S3: an object that it rewrites for as long as it lives."""
 
 import contextlib
-import copy
 import email.utils
 import logging
 import threading
@@ -25,8 +24,7 @@ BEAT_SECONDS, SILENCE_SECONDS = 2.0, 15.0
 class Lease:
     def __init__(self, storage: "S3Storage") -> None:
         self.storage, self.owner = storage, uuid.uuid4().hex
-        self.impatient = copy.copy(storage)
-        self.impatient.patience_seconds = 0
+        self.impatient = type(storage)(storage.uri, patience_seconds=0)
         self.released = threading.Event()
         self.heart = threading.Thread(target=self._beat, daemon=True)
 

@@ -11,7 +11,8 @@ import torch
 from PIL import Image
 
 from model.data.alignment import aligned, face_detector, open_face
-from model.data.images import as_seen, encode_image, images_at, to_square
+from model.data.folders import images_at
+from model.data.images import as_seen, encode_image, to_square
 from model.errors import InputError
 from model.inference import translate_pixels
 from model.precision import best_device, full_precision

@@ -20,6 +20,10 @@ class StudyFailed(InfraError):
     """The study cannot go on, or has no result. The same command resumes it."""
 
 
+def _promotion_of(trial: Trial) -> str:
+    return f"promoted at epoch {len(trial.epochs)}"
+
+
 class Director:
     def __init__(self, ledger: Ledger, plan: Plan) -> None:
         self.ledger, self.plan, self.gpus_a_trial = ledger, plan, 0.0
@@ -34,7 +38,7 @@ class Director:
         self.gpu_seconds = sum(epoch.seconds.get("total", 0) * epoch.gpus for epoch in epochs)
         ledger.mend()
         for trial in self._idle():  # A crash may have come between a report and its verdict.
-            if trial.epochs and len(trial.epochs) not in self._promoted_from(trial):
+            if trial.epochs and trial.reason != _promotion_of(trial):
                 self._judge(trial)
 
     def has_work(self) -> bool:
@@ -50,9 +54,7 @@ class Director:
         if idle := self._idle():
             trial = idle[0]
         elif promoted := self.plan.asha.next_promotion(trials, closing):
-            trial = self._set_state(
-                promoted, "running", f"promoted at epoch {len(promoted.epochs)}"
-            )
+            trial = self._set_state(promoted, "running", _promotion_of(promoted))
         elif not closing:
             proposal = self.plan.propose(trials)
             distributions = self.plan.space.distributions if self.plan.space else {}
@@ -127,11 +129,6 @@ class Director:
     def _idle(self) -> list[Trial]:
         return [
             t for t in self.ledger.trials if t.state == "running" and t.number not in self.active
-        ]
-
-    def _promoted_from(self, trial: Trial) -> list[int]:
-        return [
-            rung for rung in self.plan.asha.rungs if trial.reason == f"promoted at epoch {rung}"
         ]
 
     def _record(self, trial: Trial, epoch: Epoch) -> Trial:

@@ -8,7 +8,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 COPY . /opt/hpo
-RUN pip install --no-cache-dir -c /opt/hpo/constraints.txt /opt/hpo psycopg2-binary
+RUN pip install --no-cache-dir -c /opt/hpo/constraints.txt '/opt/hpo[align]' psycopg2-binary
 
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility RAY_USAGE_STATS_ENABLED=0
 RUN useradd --create-home --uid 1000 ray

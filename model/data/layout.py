@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from model.data.images import image_files, visible_entries
+from model.data.folders import image_files, visible_entries
 from model.errors import InputError
 
 SPLITS = ("train", "validation", "test")

@@ -11,7 +11,8 @@ from model.data import layout
 from model.data.alignment import face_detector, open_face
 from model.data.dataset import Dataset, Split
 from model.data.demo import write_demo
-from model.data.images import image_files, read_all, to_square
+from model.data.folders import image_files, read_all
+from model.data.images import to_square
 from model.data.pairing import pairing_keys
 from model.data.source import DEMO, DataSource
 from model.data.splitting import Picture, assign_splits

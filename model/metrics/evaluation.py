@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from model import pretrained
-from model.data.images import image_files, read_squares
+from model.data.folders import image_files, read_squares
 from model.data.pairing import pair_by_name
 from model.errors import InputError
 from model.metrics import paired

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from model.data.images import images_at, read_each
+from model.data.folders import images_at, read_each
 from model.data.pairing import same_people
 from model.epoch_plan import PHOTO, SKETCH
 from model.errors import InputError

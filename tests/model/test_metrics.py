@@ -12,7 +12,7 @@ from torchmetrics.image.kid import poly_mmd
 
 from model import pretrained
 from model.data.demo import draw_face
-from model.data.images import image_files, read_squares
+from model.data.folders import image_files, read_squares
 from model.errors import InputError
 from model.metrics import paired
 from model.metrics.distances import frechet_distance, kernel_distance
