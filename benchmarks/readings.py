@@ -77,6 +77,7 @@ def initialise_as_pytorch_does(
 
 
 EDGE = {"mswed_depth": 4}
+PAPERS_RATE = {"generator_lr": 2e-4, "discriminator_lr": 2e-4}
 READINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # Fields, and what is replaced.
     "CycleGAN": ({}, {}),
     "ours": (EDGE, {}),
@@ -85,6 +86,8 @@ READINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # Fields, and wh
     "PyTorch's initialisation": (EDGE, {"model.step.initialise": initialise_as_pytorch_does}),
     "a quarter as wide": (EDGE, {"model.discriminators.MSWED": lambda w, d: MSWED(w // 4, d)}),
     "edge_weight 0.1": (EDGE | {"edge_weight": 0.1}, {}),
+    "CycleGAN at the paper's rate": (PAPERS_RATE, {}),
+    "ours at the paper's rate": (EDGE | PAPERS_RATE, {}),
 }
 _recorder = functools.cache(Recorder)
 
