@@ -115,6 +115,11 @@ def _scores(study: Study, trial: Trial) -> dict[str, Any]:
         "data": study.origin["data"],
         "code": study.ledger.notes["code"],
         "test": test,
+        "test_of_these_weights": {
+            name: score
+            for name, score in study.test_scores.get(trial.number, {}).items()
+            if isinstance(score, float)
+        },
     }
 
 

@@ -9,6 +9,8 @@ from mlflow import MlflowClient
 from PIL import Image
 
 import hpo as api
+from hpo.runner import check
+from hpo.study_file import load_config
 from hpo.trial import Trial, ranked
 from model import pretrained
 from model.recognition import gallery
@@ -110,7 +112,8 @@ def test_an_export_aligns_as_its_training_did(exported, own_faces, tmp_path, cli
     assert "shows no face" in cli("match", exported, sketches, "--gallery", sketches, "--align")[2]
 
 
-def test_an_export_holds_no_path_of_the_judge(aware):
+def test_an_export_has_its_test_scores_and_no_path_of_the_judge(aware):
+    assert "| match_rank1 |" in (aware.export / "README.md").read_text()
     for name in "config.yaml", "scores.json", "README.md":
         assert str(aware.file.parent) not in (aware.export / name).read_text()
     assert "weights: my judge.safetensors" in (aware.export / "config.yaml").read_text()
@@ -137,6 +140,13 @@ def test_a_study_that_could_not_be_trusted_is_refused(faces, tmp_path, cli, chan
     code, _, err = cli("run", path, *(f"--set={change}" for change in changes))
     assert (code, reason in err) == (2, True), err
     assert not (tmp_path / "studies").exists()
+
+
+@pytest.mark.parametrize("preset", ["identity", "identity-ablation"])
+def test_the_presets_pass_every_check_and_tune_their_recognisers(preset, faces, tmp_path):
+    checked = check(load_config(preset, data=faces), tmp_path)
+    assert len(checked.plan.queued[-1].config.round_epochs) == 2
+    assert checked.origin["protocol"]["judge"].startswith("resnet34")
 
 
 def test_the_judge_cannot_change(aware, cli):
