@@ -5,6 +5,7 @@ import contextlib
 import errno
 import logging
 import os
+import signal
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -164,4 +165,12 @@ def execute(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(execute())
+    # Names from Windows archives may be no UTF-8.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        status = execute()
+        sys.stdout.flush()
+    except BrokenPipeError:  # As after `| head`. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    sys.exit(status)

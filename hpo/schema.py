@@ -13,6 +13,8 @@ def study_schema() -> dict[str, Any]:
     schema, model = StudyConfig.model_json_schema(), TypeAdapter(ModelConfig).json_schema()
     for name in "epochs", "seed":
         del model["properties"][name]
+    for bound in schema["$defs"]["Bounds"]["properties"].values():
+        del bound["default"]  # JSON has no infinity.
     schema["$defs"]["Model"] = model
     settings, a_model = schema["properties"], {"$ref": "#/$defs/Model"}
     settings["model"] = a_model

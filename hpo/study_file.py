@@ -126,13 +126,8 @@ def _change(settings: dict[str, Any], keys: list[str], value: Any) -> None:
 
 def _explain(error: ValidationError) -> str:
     problem = error.errors()[0]
-    # pydantic also lists the branch of a union that it tried.
-    parts = [
-        str(part)
-        for part in problem["loc"]
-        if not re.search(r"\[|^(constrained-)?(float|int)$", str(part))
-    ]
-    key = ".".join(parts)
+    key = _key_of(problem)
+    parts = key.split(".")
     if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
         schema = StudyConfig.model_json_schema()
         known = [
@@ -145,4 +140,14 @@ def _explain(error: ValidationError) -> str:
         return f"{key}: unknown key{suggest_spelling(parts[-1], set(known) - {parts[-1]})}"
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}" if key else str(problem["ctx"]["error"])
-    return redact(f"{key}: {problem['msg']}, and it is {problem['input']!r:.80}")
+    branches = (other["msg"] for other in error.errors() if _key_of(other) == key)
+    wanted = "; or ".join(dict.fromkeys(branches))
+    return redact(f"{key}: {wanted}, and it is {problem['input']!r:.80}")
+
+
+def _key_of(problem: Mapping[str, Any]) -> str:
+    """Less the branch of a union that pydantic tried, which it also lists."""
+    parts = map(str, problem["loc"])
+    return ".".join(
+        part for part in parts if not re.search(r"\[|^(constrained-)?(float|int)$", part)
+    )

@@ -5,33 +5,38 @@ import warnings
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import IO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps
 
 from model.errors import InputError
 
 MAX_PIXELS = 150_000_000
+
+
+def _open_heif(file: IO[bytes], name: str | bytes) -> ImageFile.ImageFile:
+    import pillow_heif  # Only here, so that a bare GPU machine reads the other formats.
+
+    return pillow_heif.HeifImageFile(file, name)
+
+
+_EXTENSIONS = Image.registered_extensions()  # Loads Pillow's own readers, which so come first.
+Image.register_open("HEIF", _open_heif, lambda start: start[4:8] == b"ftyp")
 # Pillow lists these too, but they are documents, videos or data, or start another program.
 _NOT_PICTURES = {"BUFR", "EPS", "GRIB", "HDF5", "IPTC", "MPEG", "WMF"}
-_EXTENSIONS = Image.registered_extensions()
 _FORMATS = [name for name in Image.ID if name not in _NOT_PICTURES]
-_HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
+SUFFIXES = {suffix for suffix, name in _EXTENSIONS.items() if name in _FORMATS}
 # JPEG XL counts as an image, so that it is named and not silently left out.
-SUFFIXES = {s for s, name in _EXTENSIONS.items() if name in _FORMATS} | _HEIF_SUFFIXES | {".jxl"}
+SUFFIXES |= {".heic", ".heif", ".hif", ".jxl"}
+
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def open_image(path: Path) -> Image.Image:
     too_large = InputError(f"{path} has over {MAX_PIXELS:,} pixels, the limit; scale it down")
-    formats = _FORMATS
-    if path.suffix.lower() in _HEIF_SUFFIXES:
-        import pillow_heif  # Only here, so that a bare GPU machine reads the other formats.
-
-        pillow_heif.register_heif_opener()
-        formats = ["HEIF", *formats]
     try:
-        with Image.open(path, formats=formats) as stored:
+        with Image.open(path, formats=_FORMATS) as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise too_large
             stored.load()

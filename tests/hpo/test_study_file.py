@@ -1,3 +1,5 @@
+import json
+
 import jsonschema
 import pytest
 import yaml
@@ -96,9 +98,14 @@ def test_presets_fit_the_schema_and_survive_being_stored(preset):
     assert changed(config, {}).as_written() == config.as_written()
 
 
-def test_the_schema_catches_a_misspelt_field():
+def test_the_printed_schema_catches_a_misspelt_field(cli):
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"space": {"alfa": [1]}}, study_schema())
+        jsonschema.validate({"space": {"alfa": [1]}}, json.loads(cli("schema")[1]))
+
+
+def test_a_value_that_fits_no_form_is_told_all_of_them():
+    with pytest.raises(InputError, match=r"judge\.stage: .*integer.*'last', and it is 'fc7'"):
+        load_config("identity", {"recognition.judge.stage": "fc7"})
 
 
 def test_the_paper_preset_is_the_papers_scale():

@@ -162,6 +162,7 @@ def from_an_iphone(path):
 
 FORMS = {
     "IMG_0001.HEIC": from_an_iphone,
+    "renamed HEIC.jpg": from_an_iphone,
     "grey.png": lambda path: Image.fromarray(GREY).save(path),
     "palette.gif": lambda path: Image.fromarray(GREY).convert("P").save(path),
     "16-bit.png": lambda path: Image.fromarray(GREY.astype(np.uint16) * 257).save(path),
