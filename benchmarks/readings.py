@@ -1,6 +1,7 @@
-"""Other readings of MSWED than ours, each added to CycleGAN and scored over seeds.
+"""Other readings of HFFE and MSWED than ours, each added to CycleGAN and scored over seeds.
 
-The score is the best validation FID, as in a study. The test set is not opened.
+The score is the best validation FID, as in a study, with that epoch's SSIM.
+ The test set is not opened.
 """
 
 import argparse
@@ -23,7 +24,9 @@ from benchmarks.timing import print_rows
 from model import step
 from model.config import ModelConfig
 from model.discriminators import MSWED, NormalisedConv, WaveletModule
-from model.layers import instance_norm
+from model.generator import HFFE, Generator
+from model.layers import ToImage, UpsampleConv, instance_norm
+from model.metrics.paired import score_pairs, ssim
 
 CYCLEGAN = ModelConfig(
     image_size=64,
@@ -40,7 +43,7 @@ CYCLEGAN = ModelConfig(
 SCORED_EPOCHS = 6, 8, 10
 
 
-class Concatenating(MSWED):
+class ConcatenatingEdges(MSWED):
     def __init__(self, w: int, depth: int) -> None:
         super().__init__(w, depth)
         widths = [w * min(2**scale, 4) for scale in range(depth + 1)]
@@ -66,6 +69,39 @@ class NormalisedWavelets(WaveletModule):
         return instance_norm(super().forward(images))
 
 
+class Gated(HFFE):
+    """Its gain starts at 0, as a bias does, so the network starts as CycleGAN."""
+
+    def __init__(self, channels: int, eca: bool) -> None:
+        super().__init__(channels, eca)
+        self.bias = nn.Parameter(torch.zeros(channels, 1, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.bias * super().forward(features)
+
+
+class ConcatenatingGenerator(Generator):
+    """Which makes each decoder module's input twice as wide."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__(config)
+        w = config.width
+        self.decoder = nn.ModuleList(
+            [UpsampleConv(8 * w, 2 * w), UpsampleConv(4 * w, w), ToImage(2 * w)]
+        )
+
+    def forward(self, *batches: Tensor) -> Tensor:
+        features, details = torch.cat(batches), []
+        for encode, hffe in zip(self.encoder, self.hffe.values(), strict=True):
+            features = instance_norm(encode(features)).relu()
+            details.append(hffe(features))
+        features = self.blocks(features)
+        for decode in self.decoder:
+            features = decode(torch.cat([features, details.pop()], 1))
+            features = instance_norm(features).relu() if details else features.tanh()
+        return features
+
+
 def initialise_as_pytorch_does(
     network: nn.Module, random: torch.Generator, ours: Callable[..., None] = step.initialise
 ) -> None:
@@ -76,30 +112,47 @@ def initialise_as_pytorch_does(
                 layer.reset_parameters()
 
 
+TAPS = {"hffe_tap1": True, "hffe_tap2": True, "hffe_tap3": True}
 EDGE = {"mswed_depth": 4}
 PAPERS_RATE = {"generator_lr": 2e-4, "discriminator_lr": 2e-4}
 READINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # Fields, and what is replaced.
     "CycleGAN": ({}, {}),
-    "ours": (EDGE, {}),
-    "concatenating": (EDGE, {"model.discriminators.MSWED": Concatenating}),
-    "normalised wavelets": (EDGE, {"model.discriminators.WaveletModule": NormalisedWavelets}),
-    "PyTorch's initialisation": (EDGE, {"model.step.initialise": initialise_as_pytorch_does}),
-    "a quarter as wide": (EDGE, {"model.discriminators.MSWED": lambda w, d: MSWED(w // 4, d)}),
-    "edge_weight 0.1": (EDGE | {"edge_weight": 0.1}, {}),
+    "HFFE": (TAPS, {}),
+    "HFFE, concatenating": (TAPS, {"model.generator.Generator": ConcatenatingGenerator}),
+    "HFFE, gain from 0": (TAPS, {"model.generator.HFFE": Gated}),
+    "HFFE, without tap 1": (TAPS | {"hffe_tap1": False}, {}),
+    "MSWED": (EDGE, {}),
+    "MSWED, concatenating": (EDGE, {"model.discriminators.MSWED": ConcatenatingEdges}),
+    "MSWED, normalised wavelets": (
+        EDGE,
+        {"model.discriminators.WaveletModule": NormalisedWavelets},
+    ),
+    "MSWED, PyTorch's initialisation": (
+        EDGE,
+        {"model.step.initialise": initialise_as_pytorch_does},
+    ),
+    "MSWED, a quarter as wide": (
+        EDGE,
+        {"model.discriminators.MSWED": lambda w, d: MSWED(w // 4, d)},
+    ),
+    "MSWED, edge_weight 0.1": (EDGE | {"edge_weight": 0.1}, {}),
     "CycleGAN at the paper's rate": (PAPERS_RATE, {}),
-    "ours at the paper's rate": (EDGE | PAPERS_RATE, {}),
+    "MSWED at the paper's rate": (EDGE | PAPERS_RATE, {}),
 }
 _recorder = functools.cache(Recorder)
 
 
-def score(data: str, reading: str, seed: int) -> float:
+def score(data: str, reading: str, seed: int) -> tuple[float, float]:
     recorder, (fields, replaced) = _recorder("quick", data), READINGS[reading]
     torch.manual_seed(seed)
     with contextlib.ExitStack() as stack:
         for target, replacement in replaced.items():
             stack.enter_context(mock.patch(target, replacement))
         config = dataclasses.replace(CYCLEGAN, seed=seed, **fields)
-        return min(recorder.curve(config, SCORED_EPOCHS).values())
+        _, fid, photos = min(
+            recorder.validations(config, SCORED_EPOCHS), key=lambda found: found[1]
+        )
+    return fid, score_pairs(ssim, photos, recorder.data.validation.photos, recorder.device).mean()
 
 
 def main() -> None:
@@ -114,15 +167,15 @@ def main() -> None:
         scores = iter(pool.starmap(score, runs, chunksize=1))
     rows = []
     for reading in options.only:
-        fids = list(itertools.islice(scores, options.seeds))
-        rows.append(
-            {
-                "reading": reading,
-                "fid": statistics.fmean(fids),
-                "least": min(fids),
-                "most": max(fids),
+        row: dict[str, Any] = {"reading": reading}
+        by_seed = itertools.islice(scores, options.seeds)
+        for name, found in zip(("fid", "ssim"), zip(*by_seed, strict=True), strict=True):
+            row |= {
+                name: statistics.fmean(found),
+                f"least_{name}": min(found),
+                f"most_{name}": max(found),
             }
-        )
+        rows.append(row)
     print_rows(rows, options.json)
 
 

@@ -9,9 +9,10 @@ import csv
 import functools
 import math
 import multiprocessing
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from hpo.search.sampler import suggest
@@ -46,13 +47,16 @@ class Recorder:
             space.config(suggest(space, [], [1], number)) if number else space.base.as_in_paper()
         )
         row = {name: float(getattr(config, name)) for name in sorted(space.distributions)}
-        curve = self.curve(config, range(1, config.epochs + 1))
-        row |= {f"epoch_{epoch}": fid for epoch, fid in curve.items()}
+        epochs = range(1, config.epochs + 1)
+        row |= {f"epoch_{epoch}": math.nan for epoch in epochs}
+        row |= {f"epoch_{epoch}": fid for epoch, fid, _ in self.validations(config, epochs)}
         return {name: f"{value:.5g}" for name, value in row.items()}
 
-    def curve(self, config: ModelConfig, scored: Collection[int]) -> dict[int, float]:
-        """Validation FID by epoch, NaN once the training has diverged."""
-        train, fids = self.data.train, dict.fromkeys(scored, math.nan)
+    def validations(
+        self, config: ModelConfig, scored: Collection[int]
+    ) -> Iterator[tuple[int, float, np.ndarray]]:
+        """Each scored epoch with its FID and its photos, until the training diverges."""
+        train = self.data.train
         trainer = Trainer(config, train.sketches, train.photos, self.device, self.perceptual)
         with contextlib.suppress(Diverged):
             for epoch in range(1, config.epochs + 1):
@@ -60,8 +64,7 @@ class Recorder:
                 if epoch in scored:
                     generator = trainer.generators().sketch_to_photo
                     photos = translate_pixels(generator, self.data.validation.sketches)
-                    fids[epoch] = frechet_distance(self.inception(photos), self.real)
-        return fids
+                    yield epoch, frechet_distance(self.inception(photos), self.real), photos
 
 
 _recorder = functools.cache(Recorder)
