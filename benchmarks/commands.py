@@ -66,8 +66,12 @@ def timed(line: str, folder: Path, cap_gib: float) -> dict[str, Any]:
         while process.poll() is None and peak <= cap_gib:
             with contextlib.suppress(psutil.Error):
                 family = process, *process.children(recursive=True)
-                peak = max(peak, sum(member.memory_full_info().pss for member in family) / 2**30)
-                process.wait(0.1 * len(family))
+                if len(family) == 1:
+                    used, pause = process.memory_info().rss, 0.02
+                else:  # Shared libraries count once, which is slow to read.
+                    used, pause = sum(member.memory_full_info().pss for member in family), 2
+                peak = max(peak, used / 2**30)
+                process.wait(pause)
         seconds = time.perf_counter() - started
         if peak > cap_gib:
             process.terminate()

@@ -21,6 +21,7 @@ REFINEMENTS, LARGEST_SCALE = 3, 8
 
 @functools.cache
 def face_detector() -> Callable[..., Any]:
+    """Call it once before reading images in threads."""
     try:
         from yuface import detect
     except ImportError:
@@ -28,6 +29,7 @@ def face_detector() -> Callable[..., Any]:
             "aligning faces needs the extra `align`, which runs on Python 3.11: "
             "pip install '.[align]' in the project's folder"
         ) from None
+    detect(np.zeros((32, 32, 3), np.uint8))  # Its first call deadlocks if two threads make it.
     return detect
 
 

@@ -7,6 +7,7 @@ from model.data.demo import draw_face
 from model.data.loading import load_dataset
 from model.data.source import DataSource
 from model.errors import InputError
+from tests.support import hpo
 
 pytest.importorskip("yuface", reason="the extra `align` needs Python 3.11")
 
@@ -45,6 +46,10 @@ def test_a_real_face_lands_in_the_same_place_from_anywhere(cuhk, domain):
     assert_placement_does_not_matter(
         Image.open(min((cuhk / f"Training {domain}").iterdir())).convert("RGB")
     )
+
+
+def test_a_fresh_process_aligns_in_threads(faces, tmp_path):
+    assert hpo(tmp_path, "data", faces, "--align", "--json").finish().json()["held_out"]
 
 
 def test_no_face_and_several_are_named(own_faces):
