@@ -24,8 +24,8 @@ from benchmarks.timing import print_rows
 from model import step
 from model.config import ModelConfig
 from model.discriminators import MSWED, NormalisedConv, WaveletModule
-from model.generator import HFFE, Generator
-from model.layers import ToImage, UpsampleConv, instance_norm
+from model.generator import HFFE
+from model.layers import instance_norm
 from model.metrics.paired import score_pairs, ssim
 
 CYCLEGAN = ModelConfig(
@@ -80,28 +80,6 @@ class Gated(HFFE):
         return self.bias * super().forward(features)
 
 
-class ConcatenatingGenerator(Generator):
-    """Which makes each decoder module's input twice as wide."""
-
-    def __init__(self, config: ModelConfig) -> None:
-        super().__init__(config)
-        w = config.width
-        self.decoder = nn.ModuleList(
-            [UpsampleConv(8 * w, 2 * w), UpsampleConv(4 * w, w), ToImage(2 * w)]
-        )
-
-    def forward(self, *batches: Tensor) -> Tensor:
-        features, details = torch.cat(batches), []
-        for encode, hffe in zip(self.encoder, self.hffe.values(), strict=True):
-            features = instance_norm(encode(features)).relu()
-            details.append(hffe(features))
-        features = self.blocks(features)
-        for decode in self.decoder:
-            features = decode(torch.cat([features, details.pop()], 1))
-            features = instance_norm(features).relu() if details else features.tanh()
-        return features
-
-
 def initialise_as_pytorch_does(
     network: nn.Module, random: torch.Generator, ours: Callable[..., None] = step.initialise
 ) -> None:
@@ -118,7 +96,7 @@ PAPERS_RATE = {"generator_lr": 2e-4, "discriminator_lr": 2e-4}
 READINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # Fields, and what is replaced.
     "CycleGAN": ({}, {}),
     "HFFE": (TAPS, {}),
-    "HFFE, concatenating": (TAPS, {"model.generator.Generator": ConcatenatingGenerator}),
+    "HFFE, concatenating": (TAPS | {"hffe_concatenates": True}, {}),
     "HFFE, gain from 0": (TAPS, {"model.generator.HFFE": Gated}),
     "HFFE, without tap 1": (TAPS | {"hffe_tap1": False}, {}),
     "MSWED": (EDGE, {}),

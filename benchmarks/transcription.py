@@ -70,10 +70,12 @@ class Generator(nn.Module):
             module(nn.Identity(), nn.Conv2d(2 * w, 4 * w, 3, 2, 1)),
         ])  # fmt: skip
         self.blocks = nn.Sequential(*(ResidualBlock(4 * w) for _ in range(config.residual_blocks)))
+        self.concatenates = config.hffe_concatenates
+        first, second, third = (2 if on and self.concatenates else 1 for on in config.hffe_taps)
         self.decoder = nn.ModuleList([
-            module(nn.Upsample(scale_factor=2), nn.Conv2d(4 * w, 2 * w, 3, 1, 1)),
-            module(nn.Upsample(scale_factor=2), nn.Conv2d(2 * w, w, 3, 1, 1)),
-            nn.Sequential(nn.ReflectionPad2d(3), nn.Conv2d(w, 3, 7), nn.Tanh()),
+            module(nn.Upsample(scale_factor=2), nn.Conv2d(third * 4 * w, 2 * w, 3, 1, 1)),
+            module(nn.Upsample(scale_factor=2), nn.Conv2d(second * 2 * w, w, 3, 1, 1)),
+            nn.Sequential(nn.ReflectionPad2d(3), nn.Conv2d(first * w, 3, 7), nn.Tanh()),
         ])  # fmt: skip
         taps = [tap for tap in range(3) if config.hffe_taps[tap]]
         self.hffe = nn.ModuleDict({str(tap): HFFE(w * 2**tap, config.eca) for tap in taps})
@@ -86,7 +88,10 @@ class Generator(nn.Module):
         features = self.blocks(features)
         for tap, decode in zip((2, 1, 0), self.decoder, strict=True):
             if str(tap) in self.hffe:
-                features = features + self.hffe[str(tap)](encoded[tap])
+                detail = self.hffe[str(tap)](encoded[tap])
+                features = (
+                    torch.cat([features, detail], 1) if self.concatenates else features + detail
+                )
             features = decode(features)
         return features
 

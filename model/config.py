@@ -91,6 +91,9 @@ class ModelConfig:
     """SGD steps of each recogniser in a round."""
     recogniser_lr: float = 0.01
 
+    hffe_concatenates: bool = False
+    """HFFE's details join the decoder's input as further channels, and are not added to it."""
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value = getattr(self, field.name)

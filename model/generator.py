@@ -61,8 +61,12 @@ class Generator(nn.Module):
             ]
         )
         self.blocks = nn.Sequential(*(ResidualBlock(4 * w) for _ in range(config.residual_blocks)))
+        self.concatenates = config.hffe_concatenates
+        inputs = [
+            w * 2**tap * (1 + (on and self.concatenates)) for tap, on in enumerate(config.hffe_taps)
+        ]
         self.decoder = nn.ModuleList(
-            [UpsampleConv(4 * w, 2 * w), UpsampleConv(2 * w, w), ToImage(w)]
+            [UpsampleConv(inputs[2], 2 * w), UpsampleConv(inputs[1], w), ToImage(inputs[0])]
         )
         taps = [tap for tap in range(3) if config.hffe_taps[tap]]
         self.hffe = nn.ModuleDict({str(tap): HFFE(w * 2**tap, config.eca) for tap in taps})
@@ -76,7 +80,10 @@ class Generator(nn.Module):
                 details[tap] = self.hffe[str(tap)](features)
         features = self.blocks(features)
         for tap, decode in zip((2, 1, 0), self.decoder, strict=True):
-            features = decode(features + details.pop(tap) if tap in details else features)
+            if tap in details:
+                both = features, details.pop(tap)
+                features = torch.cat(both, 1) if self.concatenates else torch.add(*both)
+            features = decode(features)
             if tap:
                 features = instance_norm(features).relu_()
         return torch.tanh(features)

@@ -8,6 +8,7 @@ variants:
   CycleGAN: &plain {hffe_tap1: false, hffe_tap2: false, hffe_tap3: false, mswed_depth: 0}
   CycleGAN + HFFE: {mswed_depth: 0}
   CycleGAN + HFFE without ECA: {mswed_depth: 0, eca: false}
+  CycleGAN + concatenated HFFE: {mswed_depth: 0, hffe_concatenates: true}
   CycleGAN + MSWED: {hffe_tap1: false, hffe_tap2: false, hffe_tap3: false}
   HE-CycleGAN: {}
   CSGAN: {<<: *plain, cyclic_synthesis_weight: 30}

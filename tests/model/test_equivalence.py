@@ -41,9 +41,10 @@ def test_haar_bands_are_those_of_pywavelets(half_height, half_width, seed):
 
 @pytest.mark.parametrize("taps", list(itertools.product([False, True], repeat=3)))
 @pytest.mark.parametrize("eca", [False, True])
-def test_generator_outputs_for_every_subset_of_taps(taps, eca):
+@pytest.mark.parametrize("concatenates", [False, True])
+def test_generator_outputs_for_every_subset_of_taps(taps, eca, concatenates):
     switches = {f"hffe_tap{tap}": on for tap, on in enumerate(taps, 1)}
-    config = dataclasses.replace(SMALL, eca=eca, **switches)
+    config = dataclasses.replace(SMALL, eca=eca, hffe_concatenates=concatenates, **switches)
     ours, literal = Generator(config), transcription.Generator(config)
     for own, theirs in paired_parameters(ours, literal):
         theirs.data.copy_(own)
@@ -58,6 +59,7 @@ def test_generator_outputs_for_every_subset_of_taps(taps, eca):
         {"mswed_depth": 1, "alpha": 3.0, "beta": 0.5, "hffe_tap2": False},
         {"mswed_depth": 2, "beta": 0.0, "eca": False, "batch_size": 2},
         {"mswed_depth": 0, "hffe_tap1": False, "hffe_tap2": False, "hffe_tap3": False},
+        {"hffe_concatenates": True, "hffe_tap3": False},
         {"image_size": 48, "mswed_depth": 3, "discriminator_lr": 1e-3},
     ],
 )
