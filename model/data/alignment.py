@@ -51,13 +51,17 @@ def aligned(image: Image.Image, name: str) -> Image.Image:
 
 
 def _only_face(image: Image.Image, name: str) -> np.ndarray:
-    looks = []
+    faces: list[np.ndarray] = []
     for side in SEARCH_SIDES:
         small = ImageOps.contain(image, (side, side)) if max(image.size) > side else image
-        looks.append(_eyes(small) * image.width / small.width)
+        for eyes in _eyes(small) * image.width / small.width:
+            # A close look finds a large face again, and takes parts of it for small ones.
+            if all(
+                abs(eyes.mean() - known.mean()) > 2 * abs(known[1] - known[0]) for known in faces
+            ):
+                faces.append(eyes)
         if small is image:
             break
-    faces = max(looks, key=len)
     if len(faces) == 0:
         raise InputError(f"{name} shows no face that can be found; crop it, turn it or remove it")
     if len(faces) > 1:

@@ -48,6 +48,12 @@ def test_a_real_face_lands_in_the_same_place_from_anywhere(cuhk, domain):
     )
 
 
+def test_parts_of_a_large_face_are_not_taken_for_faces(cuhk):
+    for path in sorted((cuhk / "Testing sketch").iterdir())[:20]:
+        scan = Image.open(path).convert("RGB").resize((1600, 2000))
+        assert aligned(scan, path.name).width >= 1400
+
+
 def test_a_fresh_process_aligns_in_threads(faces, tmp_path):
     assert hpo(tmp_path, "data", faces, "--align", "--json").finish().json()["held_out"]
 
