@@ -112,7 +112,7 @@ def choose_winner(runs: Mapping[str, list[Trial]]) -> str:
 
 
 def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -> str:
-    name: Any = objective if winner[objective] is not None else "fid"
+    name: Any = objective if winner.get(objective) is not None else "fid"
     ours, papers = winner["by_seed"][name], baseline["by_seed"][name]
     if winner["trial"] == 0:
         return (

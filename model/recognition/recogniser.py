@@ -27,7 +27,7 @@ def weights_name(settings: RecogniserSettings) -> str:
     hub_name = _timm_description(settings).hf_hub_id
     if not (settings.weights or hub_name):
         raise InputError(f"timm has no weights for {settings.backbone}; name a file under weights")
-    return settings.weights or pretrained.with_classifier(hub_name)
+    return pretrained.with_classifier(settings.weights or hub_name)
 
 
 def _timm_description(settings: RecogniserSettings) -> Any:
