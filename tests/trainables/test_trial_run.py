@@ -27,7 +27,7 @@ def assignment(faces, tmp_path_factory):
     with claimed(open_root(folder), config.name) as study:
         preparation.begin_study(study, config, checked.data, checked.origin)
         study.storage.delete([files.TEST_IMAGES])
-        inputs = preparation.study_inputs(study, [config.fid_weights])
+        inputs = preparation.study_inputs(study, [config.base])
     return Assignment(
         inputs, "tiny/trials/0", config.base, frozenset([2, 4]), frozenset(), 0, math.inf
     )
