@@ -136,6 +136,7 @@ def translate(options: Namespace) -> None:
 
 def match(options: Namespace) -> None:
     from model.recognition.gallery import match_files
+    from model.recognition.matching import RANKS
     from model.translator import Translator
 
     top = 5 if options.top is None and not options.json else options.top
@@ -148,7 +149,7 @@ def match(options: Namespace) -> None:
     else:
         _print_fields({sketch: ", ".join(photos) for sketch, photos in matches.ranked.items()})
         if matches.scores:
-            shares = (f"rank-{rank} {matches.scores[f'rank{rank}']:.1%}" for rank in (1, 5, 10))
+            shares = (f"rank-{rank} {matches.scores[f'rank{rank}']:.1%}" for rank in RANKS)
             print(f"\nGoing by the files' names: {', '.join(shares)}.")
         print("\nA match is a research measurement and identifies nobody.")
     if matches.problems:

@@ -66,8 +66,7 @@ def describe_recognition(
         settings = getattr(config.recognition_in_use, role)
         made = Recogniser(settings, config.base.image_size, local_weights(root, name))
         descriptions[role] = (
-            f"{settings.backbone.removeprefix('timm/')} ({digests[role]}) at stage "
-            f"{settings.stage} and {made.side} px"
+            f"{settings.timm_name} ({digests[role]}) at stage {settings.stage} and {made.side} px"
         ) + f", mean {made.mean}, std {made.std}" * bool(settings.mean or settings.std)
 
     in_losses = set()

@@ -33,7 +33,7 @@ def weights_name(settings: RecogniserSettings) -> str:
 def _timm_description(settings: RecogniserSettings) -> Any:
     import timm  # It takes seconds, and only recognition needs it.
 
-    name = settings.backbone.removeprefix("timm/")
+    name = settings.timm_name
     try:
         return timm.models.get_pretrained_cfg(name, allow_unregistered=False)
     except RuntimeError:
@@ -60,7 +60,7 @@ class Recogniser(nn.Module):
             options["img_size"] = self.side
         if weights:
             options["pretrained_cfg_overlay"] = {"state_dict": read_weights(weights)}
-        name = settings.backbone.removeprefix("timm/")
+        name = settings.timm_name
         try:
             build = functools.partial(timm.create_model, name, pretrained=bool(weights), **options)
             self.network = build()

@@ -34,6 +34,10 @@ class RecogniserSettings:
         if self.std and not min(self.std) > 0:
             raise InputError(f"std is {list(self.std)}; each must be above 0")
 
+    @property
+    def timm_name(self) -> str:
+        return self.backbone.removeprefix("timm/")
+
     def side(self, image_size: int) -> int:
         return self.size or min(image_size, LARGEST_USUAL_SIDE)
 
