@@ -23,21 +23,21 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
     configure_libraries()
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)
     from benchmarks.instant_trial import InstantTrainable
-    from hpo import preparation
-    from hpo.execution import carry_out
-    from hpo.runner import check
+    from hpo.engine.trials import run_trials
+    from hpo.engine.tune_adapter import run_tuner
+    from hpo.record.study import claimed, open_root
     from hpo.search.director import Director
-    from hpo.study import claimed, open_root
-    from hpo.study_file import load_config
-    from hpo.tuning import run_on_ray
-    from infra import cluster
+    from hpo.settings.study_file import load_config
+    from hpo.workflows import preparation
+    from hpo.workflows.checks import check
+    from infra.deploy import cluster
 
     class TimedDirector(Director):
         seconds = 0.0
 
-        def hear(self, number: int, report: Any) -> bool:
+        def on_report(self, number: int, report: Any) -> bool:
             started = time.perf_counter()
-            going = super().hear(number, report)
+            going = super().on_report(number, report)
             self.seconds += time.perf_counter() - started
             return going
 
@@ -47,13 +47,13 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
 
     def engine(director: Director, assign: Any) -> None:
         before, started = process.memory_info().rss, time.thread_time()
-        run_on_ray(director, assign, InstantTrainable, {"cpu": 1}, lambda: 2)
+        run_tuner(director, assign, InstantTrainable, {"cpu": 1}, lambda: 2)
         taken.update(loop=time.thread_time() - started, grown=process.memory_info().rss - before)
 
     with cluster.connected(), claimed(open_root(storage), config.name) as study:
-        preparation.begin_study(study, config, checked.data, checked.origin)
+        preparation.begin_study(study, checked)
         director = TimedDirector(study.ledger, checked.plan)
-        carry_out(study, director, preparation.study_inputs(study, []), config.keep, engine)
+        run_trials(study, director, preparation.study_inputs(study, []), config.keep, engine)
     return {
         "trials": trials,
         "reports": director.epoch_count,

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from benchmarks.transcription import HECycleGAN
-from model.config import ModelConfig
-from model.flat_adam import flattened
+from benchmarks.transcription import Transcription
+from model.he_cyclegan.method import HECycleGAN
 from model.pixels import to_signed
-from model.trainer import Trainer
+from model.size import width_and_height
+from model.training.flat_adam import flattened
+from model.training.trainer import Trainer
 
 
 def paired_parameters(ours: nn.Module, literal: nn.Module) -> Iterator[tuple[Tensor, Tensor]]:
@@ -28,14 +29,16 @@ def paired_parameters(ours: nn.Module, literal: nn.Module) -> Iterator[tuple[Ten
 
 
 def step_gaps(
-    config: ModelConfig, device: torch.device, steps: int, precision: torch.dtype = torch.float32
+    config: HECycleGAN, device: torch.device, steps: int, precision: torch.dtype = torch.float32
 ) -> dict[str, float]:
     """The largest relative difference in the losses, the gradients and the weights' updates."""
-    side, count = config.image_size, steps * config.batch_size
-    pixels = np.random.default_rng(0).integers(256, size=(2, count, side, side, 3), dtype=np.uint8)
+    (width, height), count = width_and_height(config.image_size), steps * config.batch_size
+    pixels = np.random.default_rng(0).integers(
+        256, size=(2, count, height, width, 3), dtype=np.uint8
+    )
     trainer, literal = (
         Trainer(config, pixels[0], pixels[1], device, None, precision),
-        HECycleGAN(config, device),
+        Transcription(config, device),
     )
     step = trainer.step
     trainer.begin_epoch()
@@ -63,7 +66,7 @@ def step_gaps(
         gaps[name] = math.inf if math.isnan(gap) else max(gaps[name], gap)
 
     for position in range(steps):
-        x, y = (to_signed(step.pixels[d][step.plan.images[position, d]]) for d in (0, 1))
+        x, y = (to_signed(step.pixels[d][step.plan["images"][position, d]]) for d in (0, 1))
         step.loss_sums.zero_()
         step()
         compare(

@@ -16,7 +16,7 @@ import torch
 
 from benchmarks import gpu_checks, step
 from benchmarks.timing import median_seconds
-from model.trainer import Trainer
+from model.training.trainer import Trainer
 
 CUDA = gpu_checks.CUDA
 STEPS, PACKED_SECONDS = 68, 10

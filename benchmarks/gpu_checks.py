@@ -10,26 +10,26 @@ import numpy as np
 import torch
 
 from benchmarks.equivalence import step_gaps
-from model.config import ModelConfig
-from model.inference import translate_pixels
-from model.precision import training_precision
+from model.he_cyclegan.method import HECycleGAN
+from model.inference.translation import translate_pixels
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import RecogniserSettings
-from model.trainer import Trainer
+from model.training.precision import training_precision
+from model.training.trainer import Trainer
 
 CUDA = torch.device("cuda")
-SMALL = ModelConfig(
+SMALL = HECycleGAN(
     image_size=64, width=16, residual_blocks=3, epochs=20, flip=True, augment=True, average_epochs=1
 )
 PIXELS = np.random.default_rng(0).integers(256, size=(2, 8, 64, 64, 3), dtype=np.uint8)
 
 
-def _trainer(config: ModelConfig = SMALL, precision: torch.dtype | None = None) -> Trainer:
+def _trainer(config: HECycleGAN = SMALL, precision: torch.dtype | None = None) -> Trainer:
     return Trainer(config, PIXELS[0], PIXELS[1], CUDA, precision=precision)
 
 
 def equals_the_transcription() -> None:
-    paper = SMALL.as_in_paper()
+    paper = SMALL.baseline()
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         exact = step_gaps(paper, CUDA, steps=1)
     assert exact["losses"] < 1e-4 and exact["gradients"] < 1e-2, exact
@@ -80,7 +80,7 @@ def a_checkpoint_resumes_and_translates_alike_on_cpu() -> None:
         second.restore(path)
         on_cpu.restore(path)
     here, there = (
-        translate_pixels(t.generators().sketch_to_photo, PIXELS[0]) for t in (first, on_cpu)
+        translate_pixels(t.generators()["sketch_to_photo"], PIXELS[0]) for t in (first, on_cpu)
     )
     assert np.abs(here.astype(int) - there).max() <= 1
     assert math.isclose(first.train_epoch()["cycle"], second.train_epoch()["cycle"], rel_tol=0.02)

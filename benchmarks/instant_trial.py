@@ -3,7 +3,7 @@
 import math
 
 from trainables.messages import Assignment, Epoch
-from trainables.trainable import HECycleGANTrainable
+from trainables.trainable import StudyTrainable
 
 
 class InstantRun:
@@ -12,13 +12,16 @@ class InstantRun:
 
     def next_report(self) -> Epoch:
         self.epoch += 1
-        score = abs(math.log(self.config.generator_lr / 1e-3)) + self.config.alpha / self.epoch
+        score = (
+            abs(math.log(self.config.generator_lr / 1e-3))
+            + 1e4 * self.config.discriminator_lr / self.epoch
+        )
         return Epoch(self.epoch, {"cycle": score}, {"fid": score}, {"total": 0})
 
     def close(self) -> None:
         """It holds nothing."""
 
 
-class InstantTrainable(HECycleGANTrainable):
+class InstantTrainable(StudyTrainable):
     def new_run(self, assignment: Assignment) -> InstantRun:
         return InstantRun(assignment)

@@ -6,9 +6,9 @@ import statistics
 import torch
 
 from benchmarks.timing import print_rows
+from hpo.record.study import DEFAULT_STORAGE, open_study
+from hpo.record.trial import ranked
 from hpo.results.export import load_generators
-from hpo.study import DEFAULT_STORAGE, open_study
-from hpo.trial import ranked
 from model import pretrained
 from model.data.dataset import read_splits
 from model.data.pairing import number_people

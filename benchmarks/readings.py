@@ -21,14 +21,15 @@ from torch import Tensor, nn
 
 from benchmarks.record_curves import Recorder
 from benchmarks.timing import print_rows
-from model import step
-from model.config import ModelConfig
-from model.discriminators import MSWED, NormalisedConv, WaveletModule
-from model.generator import HFFE
-from model.layers import instance_norm
+from model.he_cyclegan.discriminators import MSWED, WaveletModule
+from model.he_cyclegan.generator import HFFE
+from model.he_cyclegan.method import HECycleGAN
+from model.layers.convolutions import instance_norm
+from model.layers.patchgan import NormalisedConv
 from model.metrics.paired import score_pairs, ssim
+from model.training import step
 
-CYCLEGAN = ModelConfig(
+CYCLEGAN = HECycleGAN(
     image_size=64,
     width=16,
     residual_blocks=3,
@@ -97,21 +98,21 @@ READINGS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {  # Fields, and wh
     "CycleGAN": ({}, {}),
     "HFFE": (TAPS, {}),
     "HFFE, concatenating": (TAPS | {"hffe_concatenates": True}, {}),
-    "HFFE, gain from 0": (TAPS, {"model.generator.HFFE": Gated}),
+    "HFFE, gain from 0": (TAPS, {"model.he_cyclegan.generator.HFFE": Gated}),
     "HFFE, without tap 1": (TAPS | {"hffe_tap1": False}, {}),
     "MSWED": (EDGE, {}),
-    "MSWED, concatenating": (EDGE, {"model.discriminators.MSWED": ConcatenatingEdges}),
+    "MSWED, concatenating": (EDGE, {"model.he_cyclegan.discriminators.MSWED": ConcatenatingEdges}),
     "MSWED, normalised wavelets": (
         EDGE,
-        {"model.discriminators.WaveletModule": NormalisedWavelets},
+        {"model.he_cyclegan.discriminators.WaveletModule": NormalisedWavelets},
     ),
     "MSWED, PyTorch's initialisation": (
         EDGE,
-        {"model.step.initialise": initialise_as_pytorch_does},
+        {"model.training.step.initialise": initialise_as_pytorch_does},
     ),
     "MSWED, a quarter as wide": (
         EDGE,
-        {"model.discriminators.MSWED": lambda w, d: MSWED(w // 4, d)},
+        {"model.he_cyclegan.discriminators.MSWED": lambda w, d: MSWED(w // 4, d)},
     ),
     "MSWED, edge_weight 0.1": (EDGE | {"edge_weight": 0.1}, {}),
     "CycleGAN at the paper's rate": (PAPERS_RATE, {}),

@@ -16,17 +16,17 @@ import numpy as np
 import torch
 
 from hpo.search.sampler import suggest
-from hpo.study_file import load_config
+from hpo.settings.study_file import load_config
 from model import pretrained
-from model.config import ModelConfig
 from model.data.loading import load_dataset
 from model.errors import Diverged
-from model.inference import translate_pixels
+from model.inference.translation import translate_pixels
+from model.method import Method
 from model.metrics.distances import frechet_distance
 from model.metrics.inception import InceptionFeatures
-from model.perceptual import PerceptualDistance
-from model.precision import best_device
-from model.trainer import Trainer
+from model.training.perceptual import PerceptualDistance
+from model.training.precision import best_device
+from model.training.trainer import Trainer
 
 
 class Recorder:
@@ -43,9 +43,7 @@ class Recorder:
 
     def row(self, number: int) -> dict[str, str]:
         space = self.space
-        config = (
-            space.config(suggest(space, [], [1], number)) if number else space.base.as_in_paper()
-        )
+        config = space.config(suggest(space, [], [1], number)) if number else space.base.baseline()
         row = {name: float(getattr(config, name)) for name in sorted(space.distributions)}
         epochs = range(1, config.epochs + 1)
         row |= {f"epoch_{epoch}": math.nan for epoch in epochs}
@@ -53,7 +51,7 @@ class Recorder:
         return {name: f"{value:.5g}" for name, value in row.items()}
 
     def validations(
-        self, config: ModelConfig, scored: Collection[int]
+        self, config: Method, scored: Collection[int]
     ) -> Iterator[tuple[int, float, np.ndarray]]:
         """Each scored epoch with its FID and its photos, until the training diverges."""
         train = self.data.train
@@ -62,7 +60,7 @@ class Recorder:
             for epoch in range(1, config.epochs + 1):
                 trainer.train_epoch()
                 if epoch in scored:
-                    generator = trainer.generators().sketch_to_photo
+                    generator = trainer.generators()["sketch_to_photo"]
                     photos = translate_pixels(generator, self.data.validation.sketches)
                     yield epoch, frechet_distance(self.inception(photos), self.real), photos
 

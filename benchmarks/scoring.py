@@ -11,7 +11,7 @@ from model.data.loading import load_dataset
 from model.data.source import DataSource
 from model.metrics.distances import frechet_distance
 from model.metrics.inception import InceptionFeatures
-from model.precision import best_device, full_precision
+from model.training.precision import best_device, full_precision
 
 
 def main() -> None:

@@ -26,12 +26,13 @@ from optuna.distributions import FloatDistribution
 from scipy.stats import rankdata
 
 from benchmarks.timing import print_rows
-from hpo.config import Scheduler
-from hpo.ledger import Ledger
+from hpo.record.ledger import Ledger
 from hpo.search.asha import Asha
 from hpo.search.director import Director
 from hpo.search.plan import Plan, Proposal
-from model.config import ModelConfig
+from hpo.settings.scheduler import Scheduler
+from model.he_cyclegan.method import HECycleGAN
+from model.method import Method
 from search_spaces.space import Space
 from trainables.messages import Epoch, Setback
 
@@ -60,11 +61,11 @@ class QuantileSpace(Space):
     """The table's fields stand in for the model's."""
 
     def __init__(self, fields: list[str], seed: int) -> None:
-        self.base = ModelConfig(seed=seed)
+        self.base = HECycleGAN(seed=seed)
         self.distributions = {name: FloatDistribution(0, 1) for name in fields}
         self.conditions = dict.fromkeys(fields, ({}, {}))
 
-    def config(self, params: dict[str, Any]) -> ModelConfig:
+    def config(self, params: dict[str, Any]) -> Method:
         return self.base
 
 
@@ -93,7 +94,7 @@ def our_scores(table: Table, seed: int, scheduler: Scheduler) -> Iterator[float]
             if math.isfinite(score)
             else Setback("diverged", "")
         )
-        if not director.hear(number, report):
+        if not director.on_report(number, report):
             del running[worker]
         yield score
 

@@ -13,28 +13,29 @@ import numpy as np
 import torch
 
 from benchmarks.timing import median_seconds, print_rows
-from benchmarks.transcription import HECycleGAN
-from model.config import ModelConfig
-from model.precision import best_device
-from model.trainer import Trainer
+from benchmarks.transcription import Transcription
+from model.he_cyclegan.method import HECycleGAN
+from model.size import width_and_height
+from model.training.precision import best_device
+from model.training.trainer import Trainer
 
 SIZES = {
-    "quick": ModelConfig(image_size=64, width=16, residual_blocks=3),
-    "128": ModelConfig(image_size=128, width=32, residual_blocks=6),
-    "paper": ModelConfig(),
+    "quick": HECycleGAN(image_size=64, width=16, residual_blocks=3),
+    "128": HECycleGAN(image_size=128, width=32, residual_blocks=6),
+    "paper": HECycleGAN(),
 }
 # Steps an epoch, and epochs timed.
 CPU_LENGTHS = {"quick": (8, 15), "128": (2, 5), "paper": (1, 3)}
 GPU_LENGTH = (68, 3)
 
 
-def noise(config: ModelConfig, count: int) -> np.ndarray:
-    side = config.image_size
-    return np.random.default_rng(0).integers(256, size=(2, count, side, side, 3), dtype=np.uint8)
+def noise(config: HECycleGAN, count: int) -> np.ndarray:
+    width, height = width_and_height(config.image_size)
+    return np.random.default_rng(0).integers(256, size=(2, count, height, width, 3), dtype=np.uint8)
 
 
 def epoch_of(
-    kind: str, config: ModelConfig, steps: int, device: torch.device
+    kind: str, config: HECycleGAN, steps: int, device: torch.device
 ) -> Callable[[], object]:
     """Warmed up, and back only when the device is done."""
     pixels, epochs = noise(config, steps), itertools.count(1)
@@ -47,7 +48,7 @@ def epoch_of(
                 config, hffe_tap1=False, hffe_tap2=False, hffe_tap3=False, mswed_depth=0
             )
         torch.backends.cudnn.benchmark = True  # As CycleGAN's authors set it.
-        literal = HECycleGAN(config, device)
+        literal = Transcription(config, device)
         sketches, photos = torch.from_numpy(pixels).permute(0, 1, 4, 2, 3).contiguous()
 
         def run() -> None:

@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.timing import print_rows
+from hpo.record.study import open_study
 from hpo.search.sampler import ask
-from hpo.study import open_study
-from hpo.study_file import load_config
+from hpo.settings.study_file import load_config
 from infra.environment import configure_libraries
 from model.errors import InputError
 from search_spaces.space import Space
@@ -48,7 +48,7 @@ def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float
     from ray.tune.search.optuna import OptunaSearch
 
     from benchmarks.stock_trial import train_and_report
-    from infra import cluster
+    from infra.deploy import cluster
     from model.data.loading import load_dataset
 
     config = load_config(study, {"seed": seed}, data)

@@ -11,14 +11,14 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torchmetrics.image.fid import FrechetInceptionDistance
 from torchvision.models import inception_v3
 
-from benchmarks.transcription import HECycleGAN
+from benchmarks.transcription import Transcription
 from model import pretrained
-from model.augment import DRAWS_PER_IMAGE, augment
 from model.backbone import read_weights
-from model.config import ModelConfig
 from model.data.dataset import Dataset
-from model.perceptual import PerceptualDistance
-from model.precision import best_device
+from model.he_cyclegan.augment import DRAWS_PER_IMAGE, augment
+from model.he_cyclegan.method import HECycleGAN
+from model.training.perceptual import PerceptualDistance
+from model.training.precision import best_device
 
 
 class TorchvisionFeatures(nn.Module):
@@ -46,10 +46,10 @@ def update_in_batches(fid: FrechetInceptionDistance, images: Tensor, real: bool)
         fid.update(batch.to(fid.device), real=real)
 
 
-class SearchableHECycleGAN(HECycleGAN):
+class SearchableTranscription(Transcription):
     """With the other fields of the default space."""
 
-    def __init__(self, config: ModelConfig, device: torch.device, steps_an_epoch: int) -> None:
+    def __init__(self, config: HECycleGAN, device: torch.device, steps_an_epoch: int) -> None:
         super().__init__(config, device)
         self.perceptual = PerceptualDistance(pretrained.weights_file(pretrained.RESNET18), device)
         decay = 1 - 1 / max(1, config.average_epochs * steps_an_epoch)
@@ -73,14 +73,14 @@ class SearchableHECycleGAN(HECycleGAN):
         return losses
 
 
-def train_and_report(params: dict[str, Any], base: ModelConfig, data: Dataset) -> None:
+def train_and_report(params: dict[str, Any], base: HECycleGAN, data: Dataset) -> None:
     from ray import tune
 
     config, device = dataclasses.replace(base, **params), best_device()
     torch.manual_seed(config.seed)
     random.seed(config.seed)
     sketches, photos = as_planes(data.train.sketches), as_planes(data.train.photos)
-    network = SearchableHECycleGAN(config, device, len(sketches))
+    network = SearchableTranscription(config, device, len(sketches))
     fid = FrechetInceptionDistance(TorchvisionFeatures(), reset_real_features=False).to(device)
     update_in_batches(fid, as_planes(data.reference_photos), real=True)
     for epoch in range(1, config.epochs + 1):

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from model.config import ModelConfig
+from model.he_cyclegan.method import HECycleGAN
 
 
 def haar_details(features: Tensor) -> list[Tensor]:
@@ -61,7 +61,7 @@ def module(before: nn.Module, convolution: nn.Conv2d) -> nn.Sequential:
 
 
 class Generator(nn.Module):
-    def __init__(self, config: ModelConfig) -> None:
+    def __init__(self, config: HECycleGAN) -> None:
         super().__init__()
         w = config.width
         self.encoder = nn.ModuleList([
@@ -165,8 +165,8 @@ def distance_to(scores: Tensor, target: float) -> Tensor:
     return F.mse_loss(scores, torch.full_like(scores, target))
 
 
-class HECycleGAN(nn.Module):
-    def __init__(self, config: ModelConfig, device: torch.device) -> None:
+class Transcription(nn.Module):
+    def __init__(self, config: HECycleGAN, device: torch.device) -> None:
         super().__init__()
         self.config, self.device = config, device
         self.g_photo, self.g_sketch = Generator(config), Generator(config)

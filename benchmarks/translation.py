@@ -13,15 +13,16 @@ from benchmarks import transcription
 from benchmarks.step import SIZES
 from benchmarks.timing import median_seconds, print_rows
 from model.data.folders import image_files
-from model.generator import Generators
-from model.precision import best_device
-from model.translator import WEIGHTS_FILE, Translator
-from model.weights_file import encode_weights
+from model.inference.exports import WEIGHTS_FILE
+from model.inference.translator import Translator
+from model.inference.weights_file import encode_weights
+from model.size import width_and_height
+from model.training.precision import best_device
 
 
 def compare(size: str, sources: list[Path], count: int, folder: Path) -> dict[str, object]:
     config, device = SIZES[size], best_device()
-    (folder / WEIGHTS_FILE).write_bytes(encode_weights(Generators(config), config, 0))
+    (folder / WEIGHTS_FILE).write_bytes(encode_weights(config.generators(), config, 0))
     translator, generator = Translator(folder), transcription.Generator(config).to(device).eval()
     for name in "in", "loop":
         (folder / name).mkdir()
@@ -33,7 +34,9 @@ def compare(size: str, sources: list[Path], count: int, folder: Path) -> dict[st
     def loop() -> None:
         for path in (folder / "in").iterdir():
             image = Image.open(path).convert("RGB")
-            small = to_tensor(image.resize((config.image_size,) * 2, Image.Resampling.BICUBIC))
+            small = to_tensor(
+                image.resize(width_and_height(config.image_size), Image.Resampling.BICUBIC)
+            )
             output = to_pil_image(generator(small[None].to(device) * 2 - 1)[0].cpu() / 2 + 0.5)
             output.resize(image.size, Image.Resampling.LANCZOS).save(
                 folder / "loop" / f"{path.stem}.png"

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hpo.study import DEFAULT_STORAGE, Study
-from hpo.study import open_study as open_study
+from hpo.record.study import DEFAULT_STORAGE, Study
+from hpo.record.study import open_study as open_study
 from infra.environment import configure_libraries
 
 if TYPE_CHECKING:
+    from model.inference.translator import Translator
     from model.recognition.gallery import Matches
-    from model.translator import Translator
 
 
 def run(
@@ -23,8 +23,8 @@ def run(
 ) -> Study:
     """Starts, resumes or extends a study. `settings` has the keys of `--set`."""
     configure_libraries()
-    from hpo.runner import run_study
-    from hpo.study_file import load_config
+    from hpo.settings.study_file import load_config
+    from hpo.workflows.run import run_study
 
     return run_study(load_config(study, settings, data, name), storage)
 
@@ -39,7 +39,7 @@ def confirm(
 ) -> dict[str, Any]:
     """Returns what `hpo confirm --json` prints."""
     configure_libraries()
-    from hpo.confirmation import confirm_study
+    from hpo.workflows.confirm import confirm_study
 
     return confirm_study(name, storage, seeds, finalists, settings or {})
 
@@ -53,7 +53,7 @@ def export(study: Study, to: str | Path, *, trial: int | None = None, force: boo
 
 
 def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator":
-    from model.translator import Translator
+    from model.inference.translator import Translator
 
     return Translator(folder, align)
 

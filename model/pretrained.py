@@ -7,6 +7,7 @@ from typing import Any
 import safetensors.numpy
 
 from model.errors import InputError
+from model.size import Size
 
 INCEPTION = "timm/inception_v3.tv_in1k"
 VGG16 = "timm/vgg16.tv_in1k"
@@ -78,12 +79,12 @@ def digest(*paths: Path) -> str:
     return hasher.hexdigest()[:16]
 
 
-def protocol(fid_weights: str, path: Path, size: int, **counts: int) -> dict[str, Any]:
+def protocol(fid_weights: str, path: Path, size: Size, **counts: int) -> dict[str, Any]:
     """What two scores must share to be comparable."""
     return {
         "fid_weights": without_folder(fid_weights),
         "fid_weights_sha256": digest(path),
         "lpips_backbone": VGG16,
-        "size": size,
+        "size": size if isinstance(size, int) else list(size),
         **counts,
     }

@@ -1,7 +1,8 @@
 """The format of checkpoints, weights and prepared data: safetensors with a versioned header."""
 
+import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +22,24 @@ def encode(kind: str, arrays: Mapping[str, np.ndarray], **header: Any) -> bytes:
 
 
 def read(kind: str, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
+    with _opened(kind, path) as (file, header):
+        return {name: file.get_tensor(name) for name in file.offset_keys()}, header
+
+
+def read_header(kind: str, path: Path) -> dict[str, Any]:
+    with _opened(kind, path) as (_, header):
+        return header
+
+
+@contextlib.contextmanager
+def _opened(kind: str, path: Path) -> Iterator[tuple[Any, dict[str, Any]]]:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             header = json.loads((file.metadata() or {}).get("hpo", "{}"))
             if header.get("kind") != kind:
                 raise InputError(f"{path} holds no {kind} of this program")
             check_format(header["format"], FORMAT_VERSION, str(path))
-            return {name: file.get_tensor(name) for name in file.offset_keys()}, header
+            yield file, header
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is damaged: {error}") from error
 

@@ -1,6 +1,5 @@
-"""Ranges over the model's configuration, and the study presets."""
+"""Ranges over a method's fields, and the study presets."""
 
 from pathlib import Path
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.yaml"))}
-DEFAULT_SPACE = Path(__file__).with_name("default.yaml")

@@ -12,7 +12,7 @@ class Bounds(BaseModel):
     high: float = float("inf")
 
 
-Condition = dict[str, Bounds | list[Any] | bool | float]
+Condition = dict[str, Bounds | list[Any] | bool | float | str]
 
 
 class Range(BaseModel):
@@ -23,7 +23,7 @@ class Range(BaseModel):
     choices: list[Any] | None = None
     low: FiniteFloat | None = None
     high: FiniteFloat | Literal["deepest"] | None = None
-    """`deepest` is the deepest MSWED that fits the image size."""
+    """`deepest` is the greatest depth that fits the image size, for a field that is one."""
     log: bool = False
     when: Condition = {}
     """Searched only where all of these fields have the given value, values or bounds."""

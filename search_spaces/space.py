@@ -1,10 +1,10 @@
-"""Turns ranges into Optuna suggestions. Any field of the model's configuration can be searched."""
+"""Turns ranges into Optuna suggestions. Any field of a method can be searched."""
 
 import dataclasses
-import difflib
 import graphlib
 import itertools
-import typing
+import math
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -15,53 +15,27 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.trial import FrozenTrial, create_trial
-from pydantic import TypeAdapter, ValidationError
 
-from model.config import ModelConfig, deepest_mswed
 from model.errors import InputError
+from model.method import STUDY_FIELDS, Method
+from search_spaces.fields import field_types, field_value, with_fields
 from search_spaces.ranges import Bounds, Condition, Range
 
 Params = dict[str, Any]
 
-_TYPES = {
-    field.name: typing.get_type_hints(ModelConfig)[field.name]
-    for field in dataclasses.fields(ModelConfig)
-}
-_FIXED_FOR_A_STUDY = ("image_size", "epochs", "seed")
+FIXED_FOR_A_STUDY = ("image_size", *STUDY_FIELDS)
 
-
-def suggest_spelling(word: str, known: typing.Iterable[str]) -> str:
-    close = difflib.get_close_matches(word, list(known), 1)
-    return f"; did you mean {close[0]}?" if close else ""
-
-
-def field_value(name: str, written: Any, where: str) -> Any:
-    """`written` as the type of the model's field `name`."""
-    if name not in _TYPES:
-        raise InputError(f"{where}: the model has no field {name}{suggest_spelling(name, _TYPES)}")
-    try:
-        return TypeAdapter(_TYPES[name]).validate_python(written)
-    except ValidationError as error:
-        raise InputError(
-            f"{where}: {written!r} does not suit {name}: {error.errors()[0]['msg']}"
-        ) from None
-
-
-def with_fields(base: ModelConfig, written: Mapping[str, Any], where: str) -> ModelConfig:
-    values = {name: field_value(name, value, f"{where}.{name}") for name, value in written.items()}
-    try:
-        return dataclasses.replace(base, **values)
-    except InputError as error:
-        raise InputError(f"{where}.{error}") from None
+# The ledger keeps such a choice by its index, which works for tuples too.
+warnings.filterwarnings("ignore", "Choices for a categorical distribution")
 
 
 class Space:
-    def __init__(self, ranges: Mapping[str, Range], base: ModelConfig, paired: bool) -> None:
+    def __init__(self, ranges: Mapping[str, Range], base: Method, paired: bool) -> None:
         """Fields that are not searched, or whose conditions fail, keep their values in `base`."""
         self.base = base
         distributions = {name: self._distribution(name, ranges[name]) for name in ranges}
         self.conditions = {
-            name: (_tests(name, span.when), _tests(name, span.when_any))
+            name: (_tests(type(base), name, span.when), _tests(type(base), name, span.when_any))
             for name, span in ranges.items()
         }
         needs = {name: [*span.when, *span.when_any] for name, span in ranges.items()}
@@ -92,7 +66,7 @@ class Space:
                 params[name] = choose(name, distribution)
         return params
 
-    def config(self, params: Params) -> ModelConfig:
+    def config(self, params: Params) -> Method:
         return dataclasses.replace(self.base, **params)
 
     def nearest(self, config: Mapping[str, Any]) -> Params:
@@ -101,30 +75,34 @@ class Space:
         def choose(name: str, distribution: Any) -> Any:
             value = config.get(name, getattr(self.base, name))
             if isinstance(distribution, CategoricalDistribution):
-                return min(distribution.choices, key=lambda choice: abs(choice - value))
+                return min(distribution.choices, key=lambda choice: _gap(choice, _hashable(value)))
             return min(max(value, distribution.low), distribution.high)
 
         return self.draw(choose)
 
-    def extremes(self) -> Iterator[ModelConfig]:
+    def extremes(self) -> Iterator[Method]:
         for name, distribution in self.distributions.items():
             for value in _ends(distribution):
                 yield self.config({name: value})
 
-    def heaviest(self) -> ModelConfig:
+    def heaviest(self) -> Method:
         """Every switch on and every number at its highest."""
-        return self.config({name: max(_ends(d)) for name, d in self.distributions.items()})
+        numbers = {
+            name: [end for end in _ends(distribution) if isinstance(end, int | float)]
+            for name, distribution in self.distributions.items()
+        }
+        return self.config({name: max(ends) for name, ends in numbers.items() if ends})
 
     def _distribution(self, name: str, span: Range) -> BaseDistribution:
         where = f"space.{name}"
-        if name in _FIXED_FOR_A_STUDY:
+        if name in FIXED_FOR_A_STUDY:
             raise InputError(
                 f"{where}: scores would not be comparable, so {name} cannot be searched"
             )
-        if span.high == "deepest" and name != "mswed_depth":
-            raise InputError(f"{where}: only mswed_depth can go up to 'deepest'")
-        high = deepest_mswed(self.base.image_size) if span.high == "deepest" else span.high
-        if _TYPES.get(name) is bool and not span.choices:
+        high = self.base.deepest(name) if span.high == "deepest" else span.high
+        if span.high == "deepest" and high is None:
+            raise InputError(f"{where}: {name} is no depth, so give a number as high")
+        if field_types(type(self.base)).get(name) is bool and not span.choices:
             raise InputError(f"{where}: a switch takes choices, such as [true, false]")
         written = span.choices or [span.low, high]
         values = [getattr(with_fields(self.base, {name: v}, "space"), name) for v in written]
@@ -144,10 +122,22 @@ def as_optuna_trial(
             return value in distribution.choices
         return bool(distribution.low <= value <= distribution.high)
 
+    params = {name: _hashable(value) for name, value in params.items()}
     known = {k: d for k, d in distributions.items() if k in params and holds(d, params[k])}
     return create_trial(
         params={name: params[name] for name in known}, distributions=known, **fields
     )
+
+
+def _hashable(value: Any) -> Any:
+    """A tuple comes back from the ledger as a list."""
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _gap(choice: Any, value: Any) -> float:
+    if isinstance(choice, int | float) and isinstance(value, int | float):
+        return abs(choice - value)
+    return 0 if choice == value else math.inf
 
 
 def _ends(distribution: Any) -> list[Any]:
@@ -156,12 +146,16 @@ def _ends(distribution: Any) -> list[Any]:
     return [distribution.low, distribution.high]
 
 
-def _tests(owner: str, condition: Condition) -> dict[str, Callable[[Any], bool]]:
+def _tests(
+    method: type[Method], owner: str, condition: Condition
+) -> dict[str, Callable[[Any], bool]]:
     def test(field: str, expected: Any) -> Callable[[Any], bool]:
         if isinstance(expected, Bounds):
-            field_value(field, 0, f"space.{owner}")
+            field_value(method, field, 0, f"space.{owner}")
             return lambda value: expected.low <= value <= expected.high
         listed = expected if isinstance(expected, list) else [expected]
-        return [field_value(field, value, f"space.{owner}") for value in listed].__contains__
+        return [
+            field_value(method, field, value, f"space.{owner}") for value in listed
+        ].__contains__
 
     return dict(zip(condition, itertools.starmap(test, condition.items()), strict=True))

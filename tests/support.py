@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from hpo.study import open_study
+from hpo.record.study import open_study
 from model.errors import InputError
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -77,7 +77,7 @@ class Process:
         return found
 
     def workers(self):
-        return self.titled("ray::ResourceTrainable") + self.titled("ray::HECycleGANTrainable")
+        return self.titled("ray::ResourceTrainable") + self.titled("ray::StudyTrainable")
 
     def kill(self):
         for process in self.family() if self.popen.poll() is None else ():

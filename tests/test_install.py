@@ -14,7 +14,7 @@ import zipfile
 import pytest
 
 from hpo.cli import build_parser
-from hpo.study import open_study
+from hpo.record.study import open_study
 from tests import servers
 from tests.cluster.job_server import CLIENT, ray_cluster
 from tests.support import REPOSITORY, Process

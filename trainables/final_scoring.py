@@ -5,18 +5,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import nn
 
 from model.data.dataset import read_splits
 from model.data.pairing import number_people
-from model.generator import Generators
-from model.inference import translate_pixels
+from model.inference.translation import translate_pixels
+from model.inference.weights_file import read_generators, read_recognisers
+from model.method import Method
 from model.metrics.distances import frechet_distance
 from model.metrics.evaluation import PAIRED_SCORES
 from model.recognition.matching import Lineup, rank_scores
 from model.recognition.recogniser import Recognisers, untuned_recognisers
-from model.weights_file import read_generators, read_recognisers
 from trainables import files
-from trainables.messages import StudyInputs
+from trainables.inputs import StudyInputs
 from trainables.workbench import Workbench, workbench_for
 
 
@@ -28,10 +29,12 @@ class _TestSet:
         recognises = bench.inputs.recognition and self.images.pair_count
         self.judged = self.lineup(bench.judge) if recognises else None
 
-    def score(self, weights: Path) -> dict[str, Any]:
+    def score(self, config: Method, weights: Path) -> dict[str, Any]:
         bench = self.bench
-        generators, _ = read_generators(weights, bench.device)
-        scores = self._quality(translate_pixels(generators.sketch_to_photo, self.images.sketches))
+        generators, _ = read_generators(weights, bench.device, config)
+        scores = self._quality(
+            translate_pixels(generators["sketch_to_photo"], self.images.sketches)
+        )
         # FID falls with the sample count, so the floor has no more real photos than were generated.
         floor = bench.real_features[: len(self.images.sketches)]
         scores["floor_fid"] = frechet_distance(floor, self.real_features)
@@ -61,7 +64,7 @@ class _TestSet:
             scores |= {name: evaluator.against_partners(name, *pairs) for name in PAIRED_SCORES}
         return scores
 
-    def _recognition(self, generators: Generators | None, own: Recognisers) -> dict[str, Any]:
+    def _recognition(self, generators: nn.ModuleDict | None, own: Recognisers) -> dict[str, Any]:
         assert self.judged
         curves = self.judged.curves(generators)
         as_in_hpo_match = self.lineup(own).curves(generators)["fused"][0]
@@ -71,7 +74,7 @@ class _TestSet:
 _test_set = functools.lru_cache(maxsize=1)(_TestSet)
 
 
-def score_on_test(inputs: StudyInputs, weights_key: str) -> dict[str, Any]:
+def score_on_test(inputs: StudyInputs, config: Method, weights_key: str) -> dict[str, Any]:
     bench = workbench_for(inputs)
     with bench.root.borrowed(weights_key) as path:
-        return _test_set(bench).score(path)
+        return _test_set(bench).score(config, path)

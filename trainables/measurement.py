@@ -8,13 +8,14 @@ import torch
 from numpy.random import default_rng
 from torchvision.models import Inception3
 
-from model.config import ModelConfig
-from model.precision import best_device, full_precision
+from model.inference.weights_file import encode_weights
+from model.method import Method
 from model.recognition.fine_tuning import PAIRS_PER_BATCH, fine_tune
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import Recognition
-from model.trainer import Trainer
-from model.weights_file import encode_weights
+from model.size import width_and_height
+from model.training.precision import best_device, full_precision
+from model.training.trainer import Trainer
 
 STEPS = 3
 
@@ -30,7 +31,7 @@ class Measurement:
 
 
 def measure(
-    config: ModelConfig,
+    config: Method,
     recognition: Recognition | None,
     image_count: int,
     on_gpu: bool,
@@ -39,15 +40,19 @@ def measure(
     """On noise, so that it needs nothing from storage."""
     torch.set_num_threads(threads)
     device = best_device() if on_gpu else torch.device("cpu")
-    side = config.image_size
+    width, height = width_and_height(config.image_size)
     noise = torch.randint(
-        256, (STEPS * config.batch_size, side, side, 3), dtype=torch.uint8
+        256, (STEPS * config.batch_size, height, width, 3), dtype=torch.uint8
     ).numpy()
-    recogniser = Recogniser(recognition.recogniser, side, None) if recognition else None
-    config = dataclasses.replace(config, identity_rounds=1, recogniser_steps=1, epochs=100)
+    recogniser = (
+        Recogniser(recognition.recogniser, config.image_size, None) if recognition else None
+    )
+    config = dataclasses.replace(config, epochs=100_000)  # So that no work falls between epochs.
     trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss(), recogniser=recogniser)
     try:
-        if device.type == "cuda" or side <= 128:  # A large step on a CPU dwarfs its warm-up.
+        if (
+            device.type == "cuda" or width * height <= 128**2
+        ):  # A large step on a CPU dwarfs its warm-up.
             trainer.train_epoch()
         started = time.perf_counter()
         trainer.train_epoch()
@@ -55,13 +60,15 @@ def measure(
         if trainer.recognisers and device.type == "cuda":  # Its batches may need the most memory.
             batch = trainer.step.pixels[0][[0] * PAIRS_PER_BATCH]
             people = torch.arange(PAIRS_PER_BATCH, device=device)
-            fine_tune(trainer.recognisers.photo, batch, batch, people, config, default_rng(0))
+            fine_tune(
+                trainer.recognisers.photo, batch, batch, people, default_rng(0), 1, 0.01, False
+            )
     except torch.OutOfMemoryError:  # Lighter configurations may still fit.
         return Measurement(device.type, 0, 0, 0, gpu_share=1)
     checkpoint = sum(tensor.nbytes for tensor in trainer.step.state().values())
     weights = len(encode_weights(trainer.step.generators, config, 0, trainer.recognisers))
     return Measurement(
-        device.type, seconds, checkpoint, weights, _gpu_share(device, image_count, side)
+        device.type, seconds, checkpoint, weights, _gpu_share(device, image_count * noise[0].nbytes)
     )
 
 
@@ -77,12 +84,10 @@ def scoring_seconds_an_image(on_gpu: bool, threads: int) -> float:
     return (time.perf_counter() - started) / len(images)
 
 
-def _gpu_share(device: torch.device, image_count: int, side: int) -> float:
+def _gpu_share(device: torch.device, image_bytes: int) -> float:
     if device.type != "cuda":
         return 1.0
     free, total = torch.cuda.mem_get_info()
     context = total - free - torch.cuda.memory_reserved()
     scoring = 2 * 2**30  # An allowance for Inception and a batch of translations.
-    return (
-        context + torch.cuda.max_memory_reserved() + scoring + image_count * side**2 * 3
-    ) / total
+    return (context + torch.cuda.max_memory_reserved() + scoring + image_bytes) / total

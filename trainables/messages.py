@@ -1,42 +1,10 @@
 """What the driver tells a worker, and what it hears back."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from model.config import ModelConfig
-from model.recognition.settings import Recognition
-
-Objective = Literal["fid", "lpips", "ssim", "rank1"]
-
-
-def as_loss(objective: Objective, score: float) -> float:
-    """Signed so that lower is better. Its own inverse."""
-    return -score if objective in ("ssim", "rank1") else score
-
-
-def loss_of(objective: Objective, scores: Mapping[str, float]) -> float:
-    """Rank-1 moves in whole sketches, so FID breaks its ties."""
-    tie_break = 1e-8 * scores["fid"] if objective == "rank1" else 0
-    return as_loss(objective, scores[objective]) + tie_break
-
-
-@dataclass(frozen=True)
-class StudyInputs:
-    """Where a worker finds all that it needs. It holds no credentials."""
-
-    root: str
-    study: str
-    s3_endpoint: str | None
-    patience_seconds: float
-    weights: dict[str, str]
-    """For each pretrained network's name, its key under the root."""
-    study_id: str
-    fid_weights: str
-    objective: Objective
-    recognition: Recognition | None = None
-    on_gpu: bool = False
-    threads: int = 1
+from model.method import Method
+from trainables.inputs import StudyInputs
 
 
 @dataclass(frozen=True)
@@ -44,7 +12,7 @@ class Assignment:
     inputs: StudyInputs
     folder: str
     """The trial's own, under the root."""
-    config: ModelConfig
+    config: Method
     scored_epochs: frozenset[int]
     rungs: frozenset[int]
     recorded_epochs: int
@@ -72,5 +40,5 @@ class Epoch:
 
 @dataclass(frozen=True)
 class Setback:
-    kind: Literal["diverged", "out_of_memory", "storage"]
+    kind: Literal["diverged", "out_of_memory", "storage", "device"]
     reason: str

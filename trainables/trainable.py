@@ -7,7 +7,7 @@ from ray import tune
 from trainables.messages import Assignment
 
 
-class HECycleGANTrainable(tune.Trainable):
+class StudyTrainable(tune.Trainable):
     """All work happens in `step`, where Tune takes an error for the trial's, not the actor's."""
 
     def setup(self, config: dict[str, Any]) -> None:

@@ -11,10 +11,12 @@ from PIL import Image
 from infra.errors import StorageUnavailable, one_line
 from model.data.images import encode_image, grid
 from model.errors import Diverged
-from model.trainer import Trainer
-from model.weights_file import encode_weights
+from model.inference.weights_file import encode_weights
+from model.training.trainer import Trainer
 from trainables import files
-from trainables.messages import Assignment, Epoch, Setback, loss_of
+from trainables.devices import UnusableGPU
+from trainables.messages import Assignment, Epoch, Setback
+from trainables.objectives import loss_of
 from trainables.workbench import workbench_for
 
 SAMPLE_COUNT, SAMPLE_SIDE, SAMPLE_SHEETS = 4, 128, 10
@@ -36,6 +38,8 @@ class TrialRun:
             return epoch
         except Diverged as error:
             return Setback("diverged", str(error))
+        except UnusableGPU as error:
+            return Setback("device", one_line(error))
         except StorageUnavailable as error:
             return Setback("storage", one_line(error))
         except (MemoryError, RuntimeError) as error:
@@ -80,7 +84,7 @@ class TrialRun:
             self.best_loss = loss
         if pictured := self._is_pictured(epoch):
             sheet = grid([self.bench.validation.sketches[:SAMPLE_COUNT], photos[:SAMPLE_COUNT]])
-            scale = SAMPLE_SIDE / assignment.config.image_size
+            scale = 2 * SAMPLE_SIDE / sheet.height
             sheet = sheet.resize(
                 (round(sheet.width * scale), 2 * SAMPLE_SIDE), Image.Resampling.LANCZOS
             )

@@ -6,24 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from infra.storage import open_storage
 from model import pretrained, tensor_file
-from model.config import ModelConfig
 from model.data.dataset import read_splits
 from model.data.pairing import number_people
-from model.generator import Generators
-from model.inference import translate_pixels
+from model.inference.translation import translate_pixels
+from model.method import Method
 from model.metrics.distances import frechet_distance
 from model.metrics.evaluation import PAIRED_SCORES, Evaluator
-from model.perceptual import PerceptualDistance
-from model.precision import best_device
 from model.recognition.matching import Curves, Lineup, rank_scores
 from model.recognition.recogniser import Recogniser, Recognisers, pretrained_recogniser
 from model.recognition.settings import RecogniserSettings
-from model.trainer import Trainer
+from model.training.perceptual import PerceptualDistance
+from model.training.trainer import Trainer
 from trainables import files
-from trainables.messages import StudyInputs
+from trainables.devices import trial_device
+from trainables.inputs import StudyInputs
 
 SMALLEST_GALLERY = 100
 
@@ -34,7 +34,7 @@ class Workbench:
             os.environ.setdefault("AWS_ENDPOINT_URL", inputs.s3_endpoint)
         torch.set_num_threads(inputs.threads)
         self.inputs = inputs
-        self.device = best_device() if inputs.on_gpu else torch.device("cpu")
+        self.device = trial_device(inputs.on_gpu)
         self.root = open_storage(inputs.root, inputs.patience_seconds)
         self.study = self.root.child(inputs.study)
         splits = read_splits(self.study.cached(files.IMAGES))
@@ -69,21 +69,24 @@ class Workbench:
         people = number_people([*validation.photo_names, *train.photo_names][:size])
         return Lineup(validation.sketches[: validation.pair_count], photos, people, self.judge)
 
-    def new_trainer(self, config: ModelConfig) -> Trainer:
-        return Trainer(
+    def new_trainer(self, config: Method) -> Trainer:
+        trainer = Trainer(
             config,
             self.train.sketches,
             self.train.photos,
             self.device,
-            self.perceptual_distance if config.perceptual_weight else None,
-            recogniser=self.recogniser if config.identity_weight else None,
+            self.perceptual_distance if config.uses_perceptual_distance else None,
+            recogniser=self.recogniser if config.uses_recognisers else None,
             people=number_people(self.train.photo_names),
         )
+        if self.inputs.init:
+            trainer.start_from(self.root.cached(self.inputs.init))
+        return trainer
 
-    def validate(self, generators: Generators) -> tuple[dict[str, float], Curves, np.ndarray]:
+    def validate(self, generators: nn.ModuleDict) -> tuple[dict[str, float], Curves, np.ndarray]:
         """The scores, the CMC curves, and the generated photos that earned them."""
         validation, objective = self.validation, self.inputs.objective
-        photos = translate_pixels(generators.sketch_to_photo, validation.sketches)
+        photos = translate_pixels(generators["sketch_to_photo"], validation.sketches)
         scores = {"fid": frechet_distance(self.evaluator.features(photos), self.real_features)}
         if objective in PAIRED_SCORES:
             pairs = photos[: validation.pair_count], validation.photos[: validation.pair_count]

@@ -8,10 +8,10 @@ from typing import Any
 import optuna
 from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 
+from hpo.record.study import Study
+from hpo.record.trial import Trial
 from hpo.search.sampler import standings
-from hpo.study import Study
-from hpo.trial import Trial
-from model.config import deepest_mswed
+from model.he_cyclegan.method import deepest_mswed
 from search_spaces.space import as_optuna_trial
 
 FEWEST_TRIALS_FOR_IMPORTANCE = 5

@@ -2,14 +2,17 @@
 
 import yaml
 
-from hpo.study import Study
-from hpo.trial import Trial
+from hpo.record.study import Study
+from hpo.record.trial import Trial
 from model import pretrained
+from model.method import DEFAULT_METHOD
 
 
 def as_yaml(study: Study, trial: Trial) -> str:
     settings, model = study.config.as_written(), dict(trial.config)
     written = {
+        "method": model.pop("method", DEFAULT_METHOD),
+        "direction": model.pop("direction", settings["direction"]),
         "epochs": model.pop("epochs"),
         "seed": model.pop("seed"),
         "model": model,

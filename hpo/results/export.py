@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
+from hpo.record.study import Study
+from hpo.record.trial import Trial
 from hpo.results.configuration import as_yaml
 from hpo.results.templating import render
-from hpo.study import Study
-from hpo.trial import Trial
-from infra.local_storage import write_atomically
+from infra.storage.local import write_atomically
 from model.errors import InputError
-from model.generator import Generators
-from model.translator import SCORES_FILE, WEIGHTS_FILE
-from model.weights_file import read_generators
+from model.inference.exports import SCORES_FILE, WEIGHTS_FILE
+from model.inference.weights_file import read_generators
 
 FORMAT_VERSION = 1
 FILES = {
@@ -29,7 +29,7 @@ FILES = {
 }
 
 
-def load_generators(study: Study, trial: Trial) -> Generators:
+def load_generators(study: Study, trial: Trial) -> nn.ModuleDict:
     with study.root.borrowed(stored_weights(study, trial)) as path:
         return read_generators(path, torch.device("cpu"))[0]
 
@@ -70,7 +70,7 @@ def check_replaceable(folder: Path, study_id: str | None, force: bool) -> None:
 def export_trial(
     study: Study, folder: str | Path, number: int | None = None, force: bool = False
 ) -> Trial:
-    from model.onnx_export import to_onnx
+    from model.inference.onnx_export import to_onnx
 
     if number is not None and not 0 <= number < len(study.trials):
         raise InputError(

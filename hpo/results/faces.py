@@ -4,14 +4,14 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw
 
+from hpo.record.study import Study
 from hpo.results.export import load_generators
 from hpo.results.leaderboard import in_order
-from hpo.study import Study
 from model.data.dataset import read_splits
 from model.data.images import encode_image, grid
 from model.errors import InputError
-from model.haar import detail_bands
-from model.inference import translate_pixels
+from model.inference.translation import translate_pixels
+from model.layers.haar import detail_bands
 from model.metrics.paired import score_pairs, ssim
 from model.pixels import to_signed
 from trainables import files
@@ -27,7 +27,7 @@ def draw_faces(study: Study) -> dict[str, bytes]:
     leaders = {trial.number: trial for trial in (*study.trials[:1], *in_order(study)[:1])}
     for number, trial in leaders.items():
         try:
-            generator = load_generators(study, trial).sketch_to_photo
+            generator = load_generators(study, trial)["sketch_to_photo"]
         except (
             InputError,
             FileNotFoundError,

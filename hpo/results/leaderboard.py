@@ -1,16 +1,14 @@
 """A study's standings as JSON, as CSV and as a table."""
 
 import csv
-import dataclasses
 import io
 from typing import Any
 
 from rich.table import Table
 from rich.text import Text
 
-from hpo.study import Study
-from hpo.trial import Trial
-from model.config import ModelConfig
+from hpo.record.study import Study
+from hpo.record.trial import Trial
 
 TABLE_ROWS = 25
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -66,7 +64,7 @@ def as_json(study: Study) -> dict[str, Any]:
 
 def as_csv(study: Study) -> str:
     scores = _score_names(study)
-    fields = [field.name for field in dataclasses.fields(ModelConfig) if field.name != "epochs"]
+    fields = [name for name in {k: 0 for t in study.trials for k in t.config} if name != "epochs"]
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["number", "label", "state", "reason", "epochs", *scores, *fields])

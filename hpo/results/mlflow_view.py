@@ -10,16 +10,16 @@ from typing import Any
 
 import filelock
 
-from hpo.study import MLFLOW_LINKS, Study
-from hpo.trial import Trial
-from infra import saved_view
+from hpo.record.study import MLFLOW_LINKS, Study
+from hpo.record.trial import Trial
 from infra.errors import one_line, redact
-from infra.run_view import RunView, Step
 from infra.storage import Storage, open_storage
-from infra.tracking import Tracker, create_embedded_database
-from infra.tracking_location import TrackingLocation, tracking_location
+from infra.tracking import saved_view
+from infra.tracking.location import TrackingLocation, tracking_location
+from infra.tracking.run_view import RunView, Step
+from infra.tracking.tracker import Tracker, create_embedded_database
 from trainables import files
-from trainables.messages import as_loss
+from trainables.objectives import as_loss
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +48,8 @@ def run_name(trial: Trial) -> str:
 
 def trial_view(trial: Trial, test: dict[str, Any], folder: Storage, live: bool) -> RunView:
     # MLflow sorts parameters as text, so the searched ones are metrics as well.
-    steps = [Step(0, trial.started, {f"param/{k}": float(v) for k, v in trial.params.items()})]
+    numbers = {k: v for k, v in trial.params.items() if isinstance(v, int | float)}
+    steps = [Step(0, trial.started, {f"param/{k}": float(v) for k, v in numbers.items()})]
     best = None
     for epoch in trial.epochs:
         metrics = {f"loss/{name}": value for name, value in epoch.losses.items()}
@@ -173,7 +174,7 @@ class Mirror:
         logged = tracker.runs[PARENT].tags.get("model_trial")
         if best and study.config.tracking.log_model and logged != str(best.number):
             from hpo.results.export import load_generators
-            from model.onnx_export import to_onnx
+            from model.inference.onnx_export import to_onnx
 
             graph = to_onnx(load_generators(study, best))["sketch_to_photo"]
             uri = tracker.log_image_model(PARENT, "sketch_to_photo", graph)

@@ -7,11 +7,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from hpo.record.study import Study
+from hpo.record.trial import Trial
 from hpo.results import analysis
 from hpo.results.leaderboard import shown
 from hpo.results.variant_table import no_synthesis, variant_summaries
-from hpo.study import Study
-from hpo.trial import Trial
 
 WINNER, BASELINE, COMPLETED, OTHER = "#0072b2", "#d55e00", "#56b4e9", "#b5b5b5"
 PARTS = ("hffe_tap1", "hffe_tap2", "hffe_tap3", "eca", "mswed_depth")

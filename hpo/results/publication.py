@@ -1,7 +1,7 @@
 """Writes a finished study's results into its folder, from where MLflow takes them too."""
 
+from hpo.record.study import Study
 from hpo.results import leaderboard
-from hpo.study import Study
 
 FOLDER = "results"
 

@@ -3,13 +3,13 @@
 import base64
 import collections
 
-from hpo.progress import duration
+from hpo.engine.progress import duration
+from hpo.record.study import Study
 from hpo.results import analysis, leaderboard
 from hpo.results.faces import draw_faces
 from hpo.results.plots import draw_all
 from hpo.results.templating import render
 from hpo.results.variant_table import variant_table
-from hpo.study import Study
 
 LISTED_TRIALS = 1000
 

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from hpo.record.study import Study
 from hpo.results.statistics import difference_interval, summarise
-from hpo.study import Study
 
 _DECIMALS = {"fid": 1, "kid": 4}
 _LATEX = {

@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hpo.config import Scheduler
-from hpo.trial import State, Trial
+from hpo.record.trial import State, Trial
+from hpo.settings.scheduler import Scheduler
 
 MOST_PAUSED_A_RUNG = 16  # Each keeps a checkpoint.
 LEAST_SCORES_OF_PATIENCE = 4  # Fewer would end trials on noise.

@@ -5,9 +5,9 @@ import dataclasses
 import time
 from collections.abc import Callable
 
-from hpo.ledger import Ledger
+from hpo.record.ledger import Ledger
+from hpo.record.trial import State, Trial
 from hpo.search.plan import Plan
-from hpo.trial import State, Trial
 from infra.errors import InfraError, StorageUnavailable
 from trainables.messages import Epoch, Setback
 
@@ -39,7 +39,7 @@ class Director:
         ledger.mend()
         for trial in self._idle():  # A crash may have come between a report and its verdict.
             if trial.epochs and trial.reason != _promotion_of(trial):
-                self._judge(trial)
+                self._decide(trial)
 
     def has_work(self) -> bool:
         if self.budget_used() >= 1:
@@ -58,7 +58,7 @@ class Director:
         elif not closing:
             proposal = self.plan.propose(trials)
             distributions = self.plan.space.distributions if self.plan.space else {}
-            config = dataclasses.asdict(proposal.config)
+            config = proposal.config.as_dict()
             trial = self._announce(
                 self.ledger.add(proposal.params, distributions, config, proposal.label)
             )
@@ -67,13 +67,15 @@ class Director:
         self.active.add(trial.number)
         return trial
 
-    def hear(self, number: int, report: Epoch | Setback) -> bool:
+    def on_report(self, number: int, report: Epoch | Setback) -> bool:
         """Whether the worker goes on with this trial."""
         trial = self.ledger.trials[number]
         if isinstance(report, Epoch):
             trial = self._record(trial, report)
         elif report.kind == "storage":
             raise StorageUnavailable(report.reason)
+        elif report.kind == "device":
+            raise StudyFailed(report.reason)
         elif report.kind == "diverged":
             trial = self._set_state(trial, "diverged", report.reason)
         else:
@@ -83,7 +85,7 @@ class Director:
         self.active.discard(number)
         return False
 
-    def mourn(self, number: int, reason: str, worker_lost: bool) -> None:
+    def on_failure(self, number: int, reason: str, worker_lost: bool) -> None:
         """The trial's worker raised an error or died. It is issued again, a few times."""
         self.active.discard(number)
         self.tries[number] += 1
@@ -143,9 +145,9 @@ class Director:
         self.tries.pop(trial.number, None)
         if trial.number:
             self.failures_in_a_row = 0
-        return self._judge(self._announce(self.ledger.record(trial.number, epoch)))
+        return self._decide(self._announce(self.ledger.record(trial.number, epoch)))
 
-    def _judge(self, trial: Trial) -> Trial:
+    def _decide(self, trial: Trial) -> Trial:
         asha, trained = self.plan.asha, len(trial.epochs)
         state = asha.state_after_epoch(trial, self.ledger.trials)
         if state == "running":

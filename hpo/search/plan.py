@@ -1,24 +1,34 @@
 """Which configurations a study trains: first those queued, then the sampler's."""
 
+import collections
 import dataclasses
+import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from hpo.config import Budget, Scheduler, StudyConfig
+from hpo.record.trial import BASELINE, Trial
 from hpo.search.asha import Asha
 from hpo.search.sampler import suggest
-from hpo.trial import Trial
-from model.config import ModelConfig
+from hpo.settings.scheduler import Budget, Scheduler
+from hpo.settings.study_config import StudyConfig
+from model.method import Method
 from search_spaces.space import Params, Space
 
-PAPER = "paper"
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Proposal:
-    config: ModelConfig
+    config: Method
     params: Params
     label: str = ""
+    is_guess: bool = False
+    """A guess is known by its settings, so an edited one is new. The rest go by label and seed."""
+
+    def was_started_as(self, trial: Trial) -> bool:
+        if self.is_guess:
+            return self.config.from_dict(trial.config) == self.config
+        return (trial.label, trial.config["seed"]) == (self.label, self.config.seed)
 
 
 @dataclass(frozen=True)
@@ -30,7 +40,8 @@ class Plan:
     budget: Budget = dataclasses.field(default_factory=Budget)
 
     def unstarted(self, trials: Sequence[Trial]) -> int:
-        return max(0, self.total - len(trials)) if self.space else len(self._waiting(trials))
+        """A guess that is added or edited late is trained even beyond the total."""
+        return max(self.total - len(trials), len(self._waiting(trials)))
 
     def propose(self, trials: Sequence[Trial]) -> Proposal:
         if waiting := self._waiting(trials):
@@ -56,40 +67,55 @@ class Plan:
         to_come = queued * asha.epochs + (unstarted - queued) * asha.expected_epochs()
         return sum(left) + to_come, longest
 
-    def models(self) -> list[ModelConfig]:
+    def models(self) -> list[Method]:
         """Between them they use all that any trial can, and the last is the heaviest."""
         queued = [proposal.config for proposal in self.queued]
         if self.space:
             return [*queued, self.space.base, *self.space.extremes(), self.space.heaviest()]
-        return sorted(
-            queued, key=lambda model: (model.batch_size, model.width, model.residual_blocks)
-        )
+        return sorted(queued, key=lambda model: [model.batch_size, *_scale_of(model)])
 
     def _waiting(self, trials: Sequence[Trial]) -> list[Proposal]:
-        begun = {(trial.label, trial.config["seed"]) for trial in trials if trial.label}
-        return [queued for queued in self.queued if (queued.label, queued.config.seed) not in begun]
+        labelled = [trial for trial in trials if trial.label]
+        return [queued for queued in self.queued if not any(map(queued.was_started_as, labelled))]
+
+
+def _scale_of(model: Method) -> list[int]:
+    own = (name for name in model.scale_fields if name not in Method.scale_fields)
+    return [value for name in own if isinstance(value := getattr(model, name), int)]
 
 
 def search_plan(config: StudyConfig, paired: bool, earlier: Iterable[Trial] = ()) -> Plan:
-    space, paper = config.search_space(paired), config.base.as_in_paper()
-    queued = [Proposal(paper, {name: getattr(paper, name) for name in space.distributions}, PAPER)]
-    points = {f"guess {index}": guess for index, guess in enumerate(config.guessed_fields(), 1)}
-    if start := config.start_from:
-        points |= {f"{start.study} #{trial.number}": trial.config for trial in earlier}
-    for label, point in points.items():
-        params = space.nearest(point)
-        queued.append(Proposal(space.config(params), params, label))
+    space, baseline = config.search_space(paired), config.base.baseline()
+
+    def as_it_is(model: Method, label: str, is_guess: bool) -> Proposal:
+        params = {name: getattr(model, name) for name in space.distributions}
+        return Proposal(model, params, label, is_guess)
+
+    queued = [as_it_is(baseline, BASELINE, False)]
+    for number, guess in enumerate(config.guess_configs(paired), 1):
+        queued.append(as_it_is(guess, f"guess {number}", True))
+    source = config.start_from.study if config.start_from else ""
+    for trial in earlier:
+        params = space.nearest(trial.config)  # It comes from another scale.
+        queued.append(Proposal(space.config(params), params, f"{source} #{trial.number}"))
+    for left_out in queued[config.trials :]:
+        logger.warning("%s is not trained, as trials is %d", left_out.label, config.trials)
     asha = Asha(config.scheduler, config.epochs, config.score_every)
-    return Plan(queued, asha, space, config.trials, config.budget)
+    return Plan(queued[: config.trials], asha, space, config.trials, config.budget)
 
 
-def fixed_plan(configs: Mapping[str, ModelConfig], seeds: Iterable[int]) -> Plan:
+def fixed_plan(
+    configs: Mapping[str, Method], seeds: Iterable[int], budget: Budget | None = None
+) -> Plan:
     """Each configuration over each seed, to the end."""
-    fields = [dataclasses.asdict(config) for config in configs.values()]
-    differing = [name for name, value in fields[0].items() if any(f[name] != value for f in fields)]
+    fields = {label: config.as_dict() for label, config in configs.items()}
+    values = collections.defaultdict(set)
+    for name, value in (item for own in fields.values() for item in own.items()):
+        values[name].add(repr(value))
     queued = []
     for seed in seeds:
         for label, config in configs.items():
-            params = {name: getattr(config, name) for name in differing}
+            params = {name: value for name, value in fields[label].items() if len(values[name]) > 1}
             queued.append(Proposal(dataclasses.replace(config, seed=seed), params, label))
-    return Plan(queued, Asha(Scheduler(kind="none"), queued[0].config.epochs))
+    asha = Asha(Scheduler(kind="none"), queued[0].config.epochs)
+    return Plan(queued, asha, budget=budget or Budget())

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 import optuna
 
-from hpo.trial import Trial
+from hpo.record.trial import Trial
 from search_spaces.space import Params, Space, as_optuna_trial
 
 RANDOM_TRIALS = 10

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from model.data.images import SUFFIXES, open_image, to_square
+from model.data.images import SUFFIXES, open_image, resized
 from model.errors import InputError
+from model.size import Size
 
 MOST_NAMED = 20
 READERS = 4  # Each may hold a whole scan in memory.
@@ -83,5 +84,5 @@ def read_all(read: Callable[[Path], Result], paths: Iterable[Path]) -> list[Resu
     return list(results.values())
 
 
-def read_squares(paths: Iterable[Path], size: int) -> np.ndarray:
-    return np.stack(read_all(lambda path: to_square(open_image(path), size), paths))
+def read_resized(paths: Iterable[Path], size: Size) -> np.ndarray:
+    return np.stack(read_all(lambda path: resized(open_image(path), size), paths))

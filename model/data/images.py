@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from PIL import Image, ImageCms, ImageFile, ImageOps
+from PIL import Image, ImageCms, ImageFile, ImageOps, PngImagePlugin
 
 from model.errors import InputError
+from model.size import Size, width_and_height
 
 MAX_PIXELS = 150_000_000
 
@@ -92,16 +93,19 @@ def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
     return image.convert("RGB")
 
 
-def to_square(image: Image.Image, size: int) -> np.ndarray:
-    return np.array(image.resize((size, size), Image.Resampling.BICUBIC))
+def resized(image: Image.Image, size: Size) -> np.ndarray:
+    return np.array(image.resize(width_and_height(size), Image.Resampling.BICUBIC))
 
 
 def grid(rows: Iterable[Iterable[np.ndarray]]) -> Image.Image:
     return Image.fromarray(np.concatenate([np.concatenate(list(row), 1) for row in rows]))
 
 
-def encode_image(image: Image.Image, file_format: str = "PNG") -> bytes:
-    buffer = io.BytesIO()
+def encode_image(image: Image.Image, file_format: str = "PNG", signature: str = "") -> bytes:
+    """A PNG keeps `signature` as its Software field."""
+    buffer, notes = io.BytesIO(), PngImagePlugin.PngInfo()
+    if signature:
+        notes.add_text("Software", signature)
     # On faces, run-length coding is as small as the default and twice as fast.
-    image.save(buffer, file_format, compress_type=zlib.Z_RLE, quality=90)
+    image.save(buffer, file_format, compress_type=zlib.Z_RLE, quality=90, pnginfo=notes)
     return buffer.getvalue()

@@ -12,14 +12,15 @@ from model.data.alignment import face_detector, open_face
 from model.data.dataset import Dataset, Split
 from model.data.demo import write_demo
 from model.data.folders import image_files, read_all
-from model.data.images import to_square
+from model.data.images import resized
 from model.data.pairing import pairing_keys
 from model.data.source import DEMO, DataSource
 from model.data.splitting import Picture, assign_splits
 from model.errors import InputError
+from model.size import Size, width_and_height
 
 
-def load_dataset(source: DataSource, size: int) -> Dataset:
+def load_dataset(source: DataSource, size: Size) -> Dataset:
     if source.path is None and not source.folders:
         raise InputError("no data is named; pass --data PATH, or --data demo for synthetic faces")
     if source.align:
@@ -38,7 +39,7 @@ def load_dataset(source: DataSource, size: int) -> Dataset:
             raise InputError(str(error).replace(scratch, str(root))) from error
 
 
-def _load_folder(root: Path, source: DataSource, size: int) -> Dataset:
+def _load_folder(root: Path, source: DataSource, size: Size) -> Dataset:
     folders: layout.Folders = {
         (split, domain): root / Path(folder).expanduser()
         for split, named in source.folders.items()
@@ -47,7 +48,7 @@ def _load_folder(root: Path, source: DataSource, size: int) -> Dataset:
 
     def read(path: Path) -> tuple[str, np.ndarray]:
         image = open_face(path, source.align)
-        return hashlib.sha256(image.tobytes()).hexdigest(), to_square(image, size)
+        return hashlib.sha256(image.tobytes()).hexdigest(), resized(image, size)
 
     pictures = []
     for (split, domain), folder in sorted(folders.items()):
@@ -71,15 +72,16 @@ def _load_folder(root: Path, source: DataSource, size: int) -> Dataset:
     return Dataset(splits[0], splits[1], splits[2], fingerprint, source.path == DEMO, carved)
 
 
-def _gather(pictures: list[Picture], size: int) -> Split:
+def _gather(pictures: list[Picture], size: Size) -> Split:
     sketches, photos = (
         {(p.folder_split, p.key): p for p in pictures if p.domain == domain}
         for domain in layout.DOMAINS
     )
     paired = sketches.keys() & photos.keys()
     arrays, names = [], []
+    width, height = width_and_height(size)
     for keyed in sketches, photos:
         ordered = [keyed[key] for key in (*sorted(paired), *sorted(keyed.keys() - paired))]
-        arrays.append(np.array([p.pixels for p in ordered], np.uint8).reshape(-1, size, size, 3))
+        arrays.append(np.array([p.pixels for p in ordered], np.uint8).reshape(-1, height, width, 3))
         names.append([p.path.name for p in ordered])
     return Split(arrays[0], arrays[1], names[0], names[1], len(paired))

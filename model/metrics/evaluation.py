@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from model import pretrained
-from model.data.folders import image_files, read_squares
+from model.data.folders import image_files, read_resized
 from model.data.pairing import pair_by_name
 from model.errors import InputError
 from model.metrics import paired
 from model.metrics.distances import frechet_distance, kernel_distance
 from model.metrics.inception import InceptionFeatures
-from model.precision import best_device
+from model.training.precision import best_device
 
 SIZES = range(32, 2049)
 PAIRED_SCORES = ("ssim", "lpips", "fsim")
@@ -56,7 +56,7 @@ def evaluate_folders(generated: Path, real: Path, size: int, weights_name: str) 
         if len(found) < 2:
             raise InputError(f"too few images: {folder} has {len(found)}, and FID needs 2 or more")
     pairs = pair_by_name(*files)
-    pixels = [read_squares(found, size) for found in files]
+    pixels = [read_resized(found, size) for found in files]
     rows = [{path: row for row, path in enumerate(found)} for found in files]
     partners = [pixels[side][[rows[side][pair[side]] for pair in pairs]] for side in (0, 1)]
 

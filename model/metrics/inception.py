@@ -11,7 +11,7 @@ from torchvision.models.inception import BasicConv2d, Inception3
 
 from model.backbone import read_weights
 from model.errors import InputError
-from model.precision import full_precision
+from model.training.precision import full_precision
 
 TENSORFLOW_CLASSES = 1008
 

@@ -11,7 +11,7 @@ from torch import Tensor
 from model.backbone import read_weights
 from model.metrics.fsim import fsim
 from model.pixels import to_signed
-from model.precision import full_precision
+from model.training.precision import full_precision
 
 SSIM_BORDER = 5
 PIXELS_PER_BATCH = 256 * 256

@@ -4,7 +4,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model.config import ModelConfig
 from model.pixels import to_signed
 from model.recognition.recogniser import Recogniser
 
@@ -31,19 +30,19 @@ def fine_tune(
     real: Tensor,
     generated: Tensor,
     people: Tensor,
-    config: ModelConfig,
     random: np.random.Generator,
+    steps: int,
+    rate: float,
+    flip: bool,
 ) -> float:
     """Changes the weights in place, and returns the mean loss. The images are 8-bit partners."""
     parameters = list(recogniser.requires_grad_(True).parameters())
-    optimizer = torch.optim.SGD(
-        parameters, config.recogniser_lr, MOMENTUM, weight_decay=WEIGHT_DECAY
-    )
+    optimizer = torch.optim.SGD(parameters, rate, MOMENTUM, weight_decay=WEIGHT_DECAY)
     total = torch.zeros((), device=real.device)
-    for _ in range(config.recogniser_steps):
+    for _ in range(steps):
         chosen = torch.from_numpy(random.permutation(len(real))[:PAIRS_PER_BATCH])
         pixels = torch.cat([real[chosen], generated[chosen]])
-        mirrored = random.random() < 0.5 and config.flip
+        mirrored = random.random() < 0.5 and flip
         embeddings = recogniser(to_signed(pixels.flip(2) if mirrored else pixels))
         loss = triplet_loss(embeddings, people[chosen])
         loss.backward()
@@ -51,4 +50,4 @@ def fine_tune(
         optimizer.zero_grad()
         total += loss.detach()
     recogniser.requires_grad_(False)
-    return float(total) / config.recogniser_steps
+    return float(total) / steps

@@ -9,12 +9,12 @@ import torch
 
 from model.data.folders import images_at, read_each
 from model.data.pairing import same_people
-from model.epoch_plan import PHOTO, SKETCH
 from model.errors import InputError
-from model.precision import best_device
+from model.inference.translator import Translator
+from model.inference.weights_file import read_recognisers
 from model.recognition.matching import Embedded, Faces, match_curve, rank_scores, similarities
-from model.translator import Translator
-from model.weights_file import read_recognisers
+from model.training.epoch_plan import PHOTO, SKETCH
+from model.training.precision import best_device
 
 FILES_PER_BATCH = 64
 MOST_COMPARISONS = 100_000_000
@@ -44,7 +44,7 @@ def match_files(model: Translator, sketches: Path, gallery: Path, top: int | Non
 
     def embedded(files: list[Path], domain: int, used: list[Path]) -> Iterator[Embedded]:
         for start in range(0, len(files), FILES_PER_BATCH):
-            read, failed = read_each(model.read_square, files[start : start + FILES_PER_BATCH])
+            read, failed = read_each(model.read_resized, files[start : start + FILES_PER_BATCH])
             problems.extend(failed.values())
             used += read
             if read:

@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
-from model.epoch_plan import PHOTO, SKETCH
-from model.generator import Generators
-from model.inference import translate_pixels
+from model.inference.translation import generator_for, translate_pixels
 from model.recognition.recogniser import Recognisers
+from model.training.epoch_plan import PHOTO, SKETCH
 
 RANKS = (1, 5, 10)
 LONGEST_CURVE = 50
@@ -30,12 +29,12 @@ class Faces:
         self.pixels, self.domain, self.recognisers = pixels, domain, recognisers
         self.real = recognisers[domain].embed(pixels)
 
-    def in_both_domains(self, generators: Generators | None) -> Embedded:
+    def in_both_domains(self, generators: nn.ModuleDict | None) -> Embedded:
         """Without `generators` there is no synthesis: the images pass for their translations."""
         other, pixels = 1 - self.domain, self.pixels
         if generators:
-            generator = generators.sketch_to_photo if other == PHOTO else generators.photo_to_sketch
-            pixels = translate_pixels(generator, pixels)
+            direction = "sketch-to-photo" if other == PHOTO else "photo-to-sketch"
+            pixels = translate_pixels(generator_for(generators, direction), pixels)
         translated = self.recognisers[other].embed(pixels)
         return Embedded(*((self.real, translated) if other == PHOTO else (translated, self.real)))
 
@@ -55,7 +54,7 @@ class Lineup:
         self.sides = Faces(sketches, SKETCH, recognisers), Faces(photos, PHOTO, recognisers)
         self.is_same_person = people[: len(sketches), None] == people
 
-    def curves(self, generators: Generators | None) -> Curves:
+    def curves(self, generators: nn.ModuleDict | None) -> Curves:
         found = similarities(*(faces.in_both_domains(generators) for faces in self.sides))
         return {way: match_curve(found[way], self.is_same_person) for way in found}
 

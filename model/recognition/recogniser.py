@@ -16,8 +16,9 @@ from model import pretrained
 from model.backbone import normalised, read_weights
 from model.errors import InputError
 from model.pixels import to_signed
-from model.precision import full_precision
 from model.recognition.settings import RecogniserSettings
+from model.size import Size
+from model.training.precision import full_precision
 
 PIXELS_PER_BATCH = {"cpu": 8 * 128 * 128, "cuda": 64 * 256 * 256}
 
@@ -45,7 +46,9 @@ def _timm_description(settings: RecogniserSettings) -> Any:
 class Recogniser(nn.Module):
     """Always in evaluation mode, so that an embedding does not depend on its batch."""
 
-    def __init__(self, settings: RecogniserSettings, image_size: int, weights: Path | None) -> None:
+    def __init__(
+        self, settings: RecogniserSettings, image_size: Size, weights: Path | None
+    ) -> None:
         """Without `weights` they are random, to be loaded later."""
         import timm
 
@@ -78,8 +81,8 @@ class Recogniser(nn.Module):
             ) from error
 
     def forward(self, images: Tensor) -> Tensor:
-        if images.shape[-1] != self.side:
-            shrinks = images.shape[-1] > self.side
+        if images.shape[2:] != (self.side, self.side):
+            shrinks = max(images.shape[2:]) > self.side
             images = F.interpolate(images, self.side, mode="bilinear", antialias=shrinks)
         features = self.network(normalised(images, self.mean, self.std))
         features = features if self.settings.stage == "last" else features[0]
@@ -94,7 +97,7 @@ class Recogniser(nn.Module):
 
 
 def pretrained_recogniser(
-    settings: RecogniserSettings, image_size: int, find_weights: Callable[[str], Path]
+    settings: RecogniserSettings, image_size: Size, find_weights: Callable[[str], Path]
 ) -> Recogniser:
     return Recogniser(settings, image_size, find_weights(weights_name(settings)))
 
@@ -112,7 +115,7 @@ class Recognisers(nn.Module):
 
 
 def untuned_recognisers(
-    image_size: int, device: torch.device, find_weights: Callable[[str], Path]
+    image_size: Size, device: torch.device, find_weights: Callable[[str], Path]
 ) -> Recognisers:
     """What matches for a model that was trained without any."""
     return Recognisers(

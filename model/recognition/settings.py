@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from model.errors import InputError
+from model.size import Size, width_and_height
 
 SIDES, LARGEST_USUAL_SIDE = range(32, 1025), 128
 
@@ -38,8 +39,8 @@ class RecogniserSettings:
     def timm_name(self) -> str:
         return self.backbone.removeprefix("timm/")
 
-    def side(self, image_size: int) -> int:
-        return self.size or min(image_size, LARGEST_USUAL_SIDE)
+    def side(self, image_size: Size) -> int:
+        return self.size or min(max(width_and_height(image_size)), LARGEST_USUAL_SIDE)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import time
 
 from mlflow import MlflowClient
 
-from hpo.study import open_study
+from hpo.record.study import open_study
 from infra.storage import open_storage
 from tests import servers
 from tests.cluster.job_server import CLIENT, SCRIPTS, TOKEN, jobs, ray_cluster

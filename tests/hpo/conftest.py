@@ -5,7 +5,7 @@ import types
 import psutil
 import pytest
 
-from hpo.study import open_study
+from hpo.record.study import open_study
 from tests.support import hpo, study_file
 
 

@@ -2,10 +2,10 @@
 
 import math
 
-from hpo.config import StudyConfig
-from hpo.ledger import Ledger
+from hpo.record.ledger import Ledger
 from hpo.search.director import Director
 from hpo.search.plan import search_plan
+from hpo.settings.study_config import StudyConfig
 from tests.support import TINY
 from trainables.messages import Epoch
 
@@ -17,7 +17,9 @@ def smooth(config, epoch):
 class Simulation:
     def __init__(self, journal=b"", **settings):
         self.config = StudyConfig.model_validate(
-            TINY | {"trials": 14, "epochs": 9, "scheduler": {"reduction": 3}} | settings
+            TINY
+            | {"trials": 14, "epochs": 9, "scheduler": {"first_rung": 1, "reduction": 3}}
+            | settings
         )
         self.journal = bytearray(journal)
         self.ledger = Ledger(journal, self.journal.extend)
@@ -40,5 +42,5 @@ class Simulation:
                 report = Epoch(
                     epoch, {}, {"fid": report, self.config.objective: report}, {"total": 360}
                 )
-            if director.hear(trial.number, report):
+            if director.on_report(trial.number, report):
                 running.append(trial.number)

@@ -7,9 +7,9 @@ import statistics
 import pytest
 from scipy import stats
 
-from hpo.confirmation import choose_winner, sentence
+from hpo.record.study import open_study
 from hpo.results.statistics import difference_interval, mean_interval, summarise
-from hpo.study import open_study
+from hpo.workflows.confirm import choose_winner, sentence
 from tests.hpo.test_search import with_scores
 from tests.support import hpo, study_file
 

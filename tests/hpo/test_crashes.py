@@ -6,7 +6,7 @@ import sys
 import pytest
 from mlflow import MlflowClient
 
-from hpo.study import open_study
+from hpo.record.study import open_study
 from tests.support import REPOSITORY, assert_whole, decisions, hpo, recorded_epochs, study_file
 
 pytestmark = pytest.mark.skipif(

@@ -10,10 +10,10 @@ import torch
 from PIL import Image
 
 import hpo as api
-from hpo.preparation import load_data
 from hpo.results import export
+from hpo.workflows.study_data import load_data
 from infra.errors import StorageUnavailable
-from model.inference import AnySize
+from model.inference.translation import AnySize
 from tests.support import REPOSITORY, hpo, recorded_epochs
 
 
@@ -78,7 +78,8 @@ def test_train_repeats_the_trial_without_ray_and_resumes(finished, exported, fac
 
 def test_an_export_is_replaced_whole_or_not_at_all(finished, exported, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "model.onnx_export.to_onnx", lambda _: {"sketch_to_photo": b"a", "photo_to_sketch": b"b"}
+        "model.inference.onnx_export.to_onnx",
+        lambda _: {"sketch_to_photo": b"a", "photo_to_sketch": b"b"},
     )
     folder, study = shutil.copytree(exported, tmp_path / "export"), finished.study
     write = export.write_atomically

@@ -9,9 +9,9 @@ from mlflow import MlflowClient
 from PIL import Image
 
 import hpo as api
-from hpo.runner import check
-from hpo.study_file import load_config
-from hpo.trial import Trial, ranked
+from hpo.record.trial import Trial, ranked
+from hpo.settings.study_file import load_config
+from hpo.workflows.checks import check
 from model import pretrained
 from model.recognition import gallery
 from model.recognition.recogniser import Recogniser

@@ -3,9 +3,9 @@ import shutil
 
 import pytest
 
-from hpo.ledger import Ledger
+from hpo.record.ledger import Ledger
+from hpo.record.study import Study, open_root
 from hpo.results import analysis
-from hpo.study import Study, open_root
 from tests.hpo.simulation import Simulation
 
 

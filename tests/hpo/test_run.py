@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 from PIL import Image
 
 import hpo as api
-from hpo.placement import trials_a_card
-from infra.cluster import trials_that_fit
+from hpo.engine.placement import trials_a_card
+from infra.deploy.cluster import trials_that_fit
 from tests.support import REPOSITORY, Process, assert_whole, decisions, hpo, study_file
 
 

@@ -5,16 +5,16 @@ from hypothesis import strategies as st
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from hpo.config import StudyConfig
-from hpo.ledger import Ledger
-from hpo.retention import surplus
+from hpo.record.ledger import Ledger
+from hpo.record.retention import surplus
+from hpo.record.trial import Trial, ranked
 from hpo.search.asha import MOST_PAUSED_A_RUNG
 from hpo.search.director import StudyFailed
 from hpo.search.plan import fixed_plan, search_plan
 from hpo.search.sampler import standings
-from hpo.trial import Trial, ranked
-from model.config import ModelConfig
+from hpo.settings.study_config import StudyConfig
 from model.errors import InputError
+from model.he_cyclegan.method import HECycleGAN
 from tests.hpo.simulation import Simulation, smooth
 from tests.support import TINY
 from trainables.messages import Epoch, Setback
@@ -41,12 +41,14 @@ def test_weak_trials_stop_at_rungs_and_the_papers_configuration_never(kind, work
         return 1000 if config["generator_lr"] == 2e-4 else smooth(config, epoch)
 
     fixed = TINY["model"] | {"flip": True, "beta": 1}
-    trials = Simulation(scheduler={"kind": kind, "reduction": 3}, model=fixed).run(
+    trials = Simulation(scheduler={"kind": kind, "first_rung": 1, "reduction": 3}, model=fixed).run(
         papers_is_worst, workers
     )
     assert len(trials) == 14
     assert trials[0].state == "completed"
-    assert ModelConfig(**trials[0].config) == ModelConfig(32, 4, 1, epochs=9)
+    assert HECycleGAN.from_dict(trials[0].config) == HECycleGAN(
+        image_size=32, width=4, residual_blocks=1, epochs=9
+    )
     pruned = [trial for trial in trials if trial.state == "pruned"]
     assert len(pruned) >= 13 / 2
     assert {len(trial.epochs) for trial in pruned} <= {1, 3}
@@ -68,7 +70,11 @@ def test_optuna_opens_the_ledger_and_hears_pruned(tmp_path):
 
 @pytest.mark.parametrize("kind", ["promotion", "asha"])
 def test_a_crash_after_any_line_changes_no_suggestion_and_no_decision(kind):
-    settings = {"trials": 13, "epochs": 4, "scheduler": {"kind": kind, "reduction": 2}}
+    settings = {
+        "trials": 13,
+        "epochs": 4,
+        "scheduler": {"kind": kind, "first_rung": 1, "reduction": 2},
+    }
     unbroken = Simulation(**settings)
     expected, lines = outline(unbroken.run()), bytes(unbroken.journal).splitlines(keepends=True)
     for count in range(len(lines) + 1):
@@ -159,7 +165,7 @@ def test_errors_are_retried_and_three_failed_trials_end_the_study():
     director.next_trial()
     with pytest.raises(StudyFailed, match=r"3 trials failed in a row.*a bug"):
         while True:
-            director.mourn(director.next_trial().number, "a bug", worker_lost=False)
+            director.on_failure(director.next_trial().number, "a bug", worker_lost=False)
     assert [trial.state for trial in director.ledger.trials] == [
         "running",
         "failed",
@@ -187,9 +193,9 @@ def test_a_time_budget_stops_new_work():
     assert director.next_trial() is None
 
 
-def test_a_guess_is_moved_into_the_space_and_trained_to_the_end():
+def test_a_guess_is_trained_as_typed_and_to_the_end():
     guess = Simulation(guesses=[{"alpha": "99", "generator_lr": "1e-4"}]).run()[1]
-    assert guess.params == {"alpha": 20, "generator_lr": 1e-4}  # The worst corner.
+    assert guess.params == {"alpha": 99, "generator_lr": 1e-4}  # Outside the space, and poor.
     assert (guess.label, guess.state, len(guess.epochs)) == ("guess 1", "completed", 9)
 
 
@@ -200,14 +206,14 @@ def test_a_larger_study_starts_from_an_earlier_ones_best():
     )
     paper, carried = search_plan(larger, True, earlier).queued
     assert (paper.label, carried.params, carried.config.image_size) == (
-        "paper",
+        "baseline",
         earlier[0].params,
         256,
     )
 
 
 def test_a_fixed_plan_has_each_variant_under_each_seed():
-    plan = fixed_plan({"a": ModelConfig(), "b": ModelConfig(eca=False)}, [4, 5])
+    plan = fixed_plan({"a": HECycleGAN(), "b": HECycleGAN(eca=False)}, [4, 5])
     assert [(p.label, p.config.seed, p.params["eca"]) for p in plan.queued] == [
         ("a", 4, True),
         ("b", 4, False),

@@ -8,17 +8,18 @@ import torch
 from PIL import Image
 
 import hpo as api
+from hpo.record.study import claimed
 from hpo.results.leaderboard import as_json
 from hpo.search.director import Director
 from hpo.search.plan import search_plan
-from hpo.study import claimed
-from model.config import ModelConfig
+from hpo.workflows.origin import check_comparable
 from model.data.dataset import read_splits
 from model.data.loading import load_dataset
 from model.data.source import DataSource
-from model.inference import translate_pixels
-from model.trainer import Trainer
-from model.weights_file import read_generators
+from model.he_cyclegan.method import HECycleGAN
+from model.inference.translation import translate_pixels
+from model.inference.weights_file import read_generators
+from model.training.trainer import Trainer
 from tests.support import REPOSITORY
 from trainables import files
 
@@ -35,7 +36,9 @@ def test_the_ledger_opens_and_resumes(study):
         ("completed", 2),
         ("paused", 1),
     ]
-    assert study.config.comparability().items() <= study.origin["fixed"].items()
+    assert study.trials[0].label == "baseline"
+    fixed = study.origin["fixed"] | study.config.comparability()
+    check_comparable(study.ledger, study.config, {"fixed": fixed})
     with claimed(study.root, study.name) as live:
         director = Director(live.ledger, search_plan(live.config, paired=True))
         assert [director.next_trial().number for _ in range(2)] == [1, 2]
@@ -45,7 +48,7 @@ def test_the_checkpoint_and_the_weights_still_mean_the_same_networks(study):
     splits = read_splits(study.storage.cached(files.IMAGES))
     train, folder = splits["train"], study.storage.child(files.trial_folder(1))
     trainer = Trainer(
-        ModelConfig(**study.trials[1].config), train.sketches, train.photos, torch.device("cpu")
+        HECycleGAN(**study.trials[1].config), train.sketches, train.photos, torch.device("cpu")
     )
     trainer.restore(folder.cached(files.checkpoint(1)))
     stored, _ = read_generators(folder.cached(files.weights(1)), torch.device("cpu"))

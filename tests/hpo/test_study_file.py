@@ -4,10 +4,10 @@ import jsonschema
 import pytest
 import yaml
 
-from hpo.schema import study_schema
-from hpo.study_file import changed, load_config, parse_changes
-from model.config import ModelConfig
+from hpo.settings.schema import study_schema
+from hpo.settings.study_file import changed, load_config, parse_changes
 from model.errors import InputError
+from model.he_cyclegan.method import HECycleGAN
 from search_spaces import PRESETS
 
 CLEAN = """\
@@ -93,7 +93,7 @@ def test_set_fixes_a_searched_field_and_resizes_the_depth_range(monkeypatch, tmp
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_presets_fit_the_schema_and_survive_being_stored(preset):
-    jsonschema.validate(yaml.safe_load(PRESETS[preset].read_text()), study_schema())
+    jsonschema.validate(yaml.safe_load(PRESETS[preset].read_text()), study_schema([HECycleGAN]))
     config = load_config(preset)
     assert changed(config, {}).as_written() == config.as_written()
 
@@ -110,4 +110,4 @@ def test_a_value_that_fits_no_form_is_told_all_of_them():
 
 def test_the_paper_preset_is_the_papers_scale():
     config = load_config("paper")
-    assert (config.base.as_in_paper(), config.resources.gpus) == (ModelConfig(), 1)
+    assert (config.base.baseline(), config.resources.gpus) == (HECycleGAN(), 1)

@@ -1,10 +1,11 @@
 from ray.core.generated.autoscaler_pb2 import ClusterConfig
 
-from hpo.config import Resources, StudyConfig
-from hpo.placement import place
-from hpo.study import open_root
-from infra import cluster
-from model.config import ModelConfig
+from hpo.engine.placement import place
+from hpo.record.study import open_root
+from hpo.settings.resources import Resources
+from hpo.settings.study_config import StudyConfig
+from infra.deploy import cluster
+from model.he_cyclegan.method import HECycleGAN
 
 
 def test_gpus_that_an_autoscaler_may_add_count(monkeypatch):
@@ -13,7 +14,7 @@ def test_gpus_that_an_autoscaler_may_add_count(monkeypatch):
     config.node_group_configs.add(resources={"CPU": 8, "GPU": 1}, max_count=3)
     monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:9")
     monkeypatch.setattr(cluster.ray_state, "get_cluster_config", lambda: config)
-    assert place(StudyConfig(resources=Resources(gpus=0.5)), ModelConfig(), 100, 40).slots() == 6
+    assert place(StudyConfig(resources=Resources(gpus=0.5)), HECycleGAN(), 100, 40).slots() == 6
 
 
 def test_a_node_that_does_not_share_the_folder_says_so(tmp_path):

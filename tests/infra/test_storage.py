@@ -4,9 +4,8 @@ import threading
 
 import pytest
 
-from infra import s3_journal, s3_lease
 from infra.errors import InfraError, StorageUnavailable, StudyBusy, redact
-from infra.storage import JOURNAL, open_storage
+from infra.storage import JOURNAL, open_storage, s3_journal, s3_lease
 from tests.servers import Switch
 
 

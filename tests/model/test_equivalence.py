@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from benchmarks import transcription
 from benchmarks.equivalence import paired_parameters, step_gaps
-from model.config import ModelConfig
-from model.generator import Generator
-from model.haar import detail_bands
-from model.trainer import Trainer
+from model.he_cyclegan.generator import Generator
+from model.he_cyclegan.method import HECycleGAN
+from model.layers.haar import detail_bands
+from model.training.trainer import Trainer
 
-SMALL = ModelConfig(image_size=32, width=4, residual_blocks=2)
+SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=2)
 
 
 @pytest.fixture(autouse=True)
@@ -69,32 +69,40 @@ def test_losses_gradients_and_updates_over_three_steps(changes):
 
 
 def test_the_comparison_notices_a_wrong_loss(monkeypatch):
-    monkeypatch.setattr("model.losses.least_squares", lambda s, target: (s - target).abs().mean())
+    monkeypatch.setattr(
+        "model.he_cyclegan.losses.least_squares", lambda s, target: (s - target).abs().mean()
+    )
     assert step_gaps(SMALL, torch.device("cpu"), steps=1)["gradients"] > 1e-2
 
 
 def test_the_papers_generator_has_its_known_size():
-    assert round(sum(p.numel() for p in Generator(ModelConfig()).parameters()) / 1e6, 1) == 11.4
+    assert round(sum(p.numel() for p in Generator(HECycleGAN()).parameters()) / 1e6, 1) == 11.4
 
 
 def test_published_extra_losses_are_their_definitions():
     config = dataclasses.replace(
-        SMALL, paired_l1_weight=15, cyclic_synthesis_weight=30, judge_reconstructions=True
+        SMALL,
+        paired_l1_weight=15,
+        cyclic_synthesis_weight=30,
+        judge_reconstructions=True,
+        long_cycle_weight=10,
     )
     pixels = np.random.default_rng(0).integers(256, size=(2, 4, 32, 32, 3), dtype=np.uint8)
     step = Trainer(config, *pixels, torch.device("cpu")).step
-    (sketch, photo), terms = step.generator_terms(step.plan.at(step.position))
+    (sketch, photo), terms = step.generator_terms(*step.batch(step.drawn()), step.drawn())
     terms = dict(zip(step.term_names, terms, strict=True))
     to_photo, to_sketch = step.generators.children()
     x, y = sketch.real, photo.real
     fake_y, fake_x = to_photo(x), to_sketch(y)
     cycled_x, cycled_y = to_sketch(fake_y), to_photo(fake_x)
-    judges = step.discriminators
+    discriminators = step.discriminators
     expected = {
         "paired_l1": (fake_y - y).abs().mean() + (fake_x - x).abs().mean(),
         "cyclic_synthesis": (fake_y - cycled_y).abs().mean() + (fake_x - cycled_x).abs().mean(),
-        "reconstruction_adversarial": (judges.photo.patch(cycled_y) - 1).square().mean()
-        + (judges.sketch.patch(cycled_x) - 1).square().mean(),
+        "long_cycle": (to_sketch(to_photo(cycled_x)) - x).abs().mean()
+        + (to_photo(to_sketch(cycled_y)) - y).abs().mean(),
+        "reconstruction_adversarial": (discriminators.photo.patch(cycled_y) - 1).square().mean()
+        + (discriminators.sketch.patch(cycled_x) - 1).square().mean(),
     }
     torch.testing.assert_close({name: terms[name] for name in expected}, expected)
     for name, definition in expected.items():

@@ -7,7 +7,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks import gpu_checks
-from model.cuda_graph import checked_replay
+from model.training.cuda_graph import checked_replay
 from tests.model.test_training import EVERYTHING, SMALL, new_trainer, saved
 
 
@@ -47,7 +47,7 @@ def test_all_state_stays_in_its_buffers(tmp_path):
 
     def addresses():
         rates = step.generator_optimizer.rate, step.discriminator_optimizer.rate
-        tensors = *step.state().values(), *step.plan, *rates, step.position, step.loss_sums
+        tensors = *step.state().values(), *step.plan.values(), *rates, step.position, step.loss_sums
         return [tensor.data_ptr() for tensor in (*tensors, *step.generators.parameters())]
 
     before = addresses()
@@ -68,14 +68,14 @@ def test_the_forward_pass_is_one_graph_for_any_alpha_beta_and_rate():
 
     @torch.compile(backend=backend, fullgraph=True)
     def loss(step, drawn):
-        return (step.generator_terms(drawn)[1] * step.term_weights).sum()
+        return (step.generator_terms(*step.batch(drawn), drawn)[1] * step.term_weights).sum()
 
     losses = set()
     for alpha, beta, rate in (10, 5, 2e-4), (1, 2, 1e-3):
         step = new_trainer(
             dataclasses.replace(SMALL, alpha=alpha, beta=beta, generator_lr=rate)
         ).step
-        losses.add(loss(step, step.plan.at(step.position)).item())
+        losses.add(loss(step, step.drawn()).item())
     assert len(graphs) == 1
     assert len(losses) == 2
 

@@ -12,7 +12,7 @@ from torchmetrics.image.kid import poly_mmd
 
 from model import pretrained
 from model.data.demo import draw_face
-from model.data.folders import image_files, read_squares
+from model.data.folders import image_files, read_resized
 from model.errors import InputError
 from model.metrics import paired
 from model.metrics.distances import frechet_distance, kernel_distance
@@ -102,7 +102,7 @@ def test_tensorflow_weights_run_in_their_own_network_and_nothing_stands_in(tmp_p
 
 def test_reference_scores_on_the_cuhk_test_set(cuhk):
     sketches, photos = (
-        read_squares(image_files(cuhk / f"Testing {kind}"), 256) for kind in ("sketch", "photo")
+        read_resized(image_files(cuhk / f"Testing {kind}"), 256) for kind in ("sketch", "photo")
     )
     evaluator = Evaluator(pretrained.INCEPTION, CPU)
     assert evaluator.against_set(sketches, evaluator.features(photos))["fid"] == pytest.approx(

@@ -10,20 +10,20 @@ import torchvision
 
 from model import pretrained
 from model.data.demo import draw_face
-from model.data.images import to_square
+from model.data.images import resized
 from model.data.pairing import number_people
 from model.errors import InputError
+from model.inference.weights_file import encode_weights, read_recognisers
 from model.recognition.fine_tuning import fine_tune, triplet_loss
 from model.recognition.matching import Lineup, match_curve, rank_scores
 from model.recognition.recogniser import Recogniser, untuned_recognisers, weights_name
 from model.recognition.settings import RecogniserSettings
-from model.trainer import Trainer
-from model.weights_file import encode_weights, read_recognisers
+from model.training.trainer import Trainer
 from tests.model.test_training import CPU, SMALL, new_trainer
 
 AWARE = dataclasses.replace(SMALL, identity_weight=10, identity_rounds=1, recogniser_steps=3)
 SKETCHES, PHOTOS = (
-    np.stack([to_square(draw_face(number, as_sketch), 32) for number in range(8)])
+    np.stack([resized(draw_face(number, as_sketch), 32) for number in range(8)])
     for as_sketch in (True, False)
 )
 
@@ -50,9 +50,9 @@ def test_fine_tuning_teaches_a_recogniser_its_training_pairs(untuned):
             untuned.photo.embed(np.concatenate([PHOTOS, SKETCHES])), torch.arange(8)
         )
 
-    before, config = loss(), dataclasses.replace(AWARE, recogniser_steps=30)
+    before = loss()
     pairs = torch.from_numpy(PHOTOS), torch.from_numpy(SKETCHES)
-    fine_tune(untuned.photo, *pairs, torch.arange(8), config, np.random.default_rng(0))
+    fine_tune(untuned.photo, *pairs, torch.arange(8), np.random.default_rng(0), 30, 0.01, False)
     assert loss() < before / 2
 
 

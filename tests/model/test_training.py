@@ -11,21 +11,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model import pretrained
-from model.augment import augment
-from model.config import ModelConfig, deepest_mswed
-from model.discriminators import MSWED
-from model.epoch_plan import plan_epoch
 from model.errors import Diverged, InputError
-from model.inference import translate_pixels
-from model.perceptual import PerceptualDistance
-from model.pool import ImagePool
+from model.he_cyclegan.augment import augment
+from model.he_cyclegan.discriminators import MSWED
+from model.he_cyclegan.method import HECycleGAN, deepest_mswed
+from model.he_cyclegan.pool import ImagePool, draw_slots
+from model.inference.translation import translate_pixels
+from model.inference.weights_file import encode_weights, read_generators
 from model.recognition.recogniser import untuned_recognisers
-from model.trainer import Trainer
-from model.weights_file import encode_weights, read_generators
+from model.training.epoch_plan import draw_images
+from model.training.perceptual import PerceptualDistance
+from model.training.trainer import Trainer
 from tests.support import REPOSITORY
 
 CPU = torch.device("cpu")
-SMALL = ModelConfig(image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3)
+SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3)
 EVERYTHING = dataclasses.replace(
     SMALL,
     flip=True,
@@ -35,6 +35,7 @@ EVERYTHING = dataclasses.replace(
     perceptual_weight=1,
     cyclic_synthesis_weight=1,
     judge_reconstructions=True,
+    long_cycle_weight=1,
     batch_size=2,
     identity_weight=1,
     identity_rounds=3,
@@ -71,11 +72,11 @@ def test_two_and_two_epochs_equal_four_exactly(config, tmp_path):
 
 
 def test_the_paper_size_takes_a_step_and_resumes(tmp_path):
-    first = new_trainer(ModelConfig(), count=1)
+    first = new_trainer(HECycleGAN(), count=1)
     before = first.step.generator_optimizer.weights.clone()
     assert first.train_epoch()["cycle"] > 0
     assert not torch.equal(before, first.step.generator_optimizer.weights)
-    second = new_trainer(ModelConfig(), count=1)
+    second = new_trainer(HECycleGAN(), count=1)
     second.restore(path := saved(first, tmp_path))
     path.unlink()
     assert second.epoch == 1
@@ -129,33 +130,28 @@ def test_losses_that_are_not_finite_end_the_training():
 
 
 def test_the_rate_is_constant_for_100_of_500_epochs_and_then_falls_linearly():
-    factors = np.array([ModelConfig().rate_factor(epoch) for epoch in range(1, 502)])
+    factors = np.array([HECycleGAN().rate_factor(epoch) for epoch in range(1, 502)])
     assert (factors[:100] == 1).all()
     np.testing.assert_allclose(np.diff(factors[99:]), -1 / 401)
     assert factors[-1] == 0
 
 
 def test_an_epoch_shows_every_image_and_aligns_pairs_only_for_paired_losses():
-    unpaired = plan_epoch(SMALL, (40, 25), 1).images[..., 0]
+    random = np.random.default_rng(0)
+    unpaired = draw_images(SMALL, (40, 25), random)["images"][..., 0]
     assert [set(column.tolist()) for column in unpaired.T] == [set(range(40)), set(range(25))]
-    assert not torch.equal(*plan_epoch(SMALL, (40, 40), 1).images.unbind(1))
-    paired = plan_epoch(EVERYTHING, (40, 40), 1)
-    assert torch.equal(*paired.images.unbind(1))
-    assert torch.equal(*paired.mirrored.unbind(1))
-    assert 0 < paired.mirrored.sum() < 80
+    assert not np.array_equal(*draw_images(SMALL, (40, 40), random)["images"].swapaxes(0, 1))
+    paired = draw_images(EVERYTHING, (40, 40), random)
+    assert np.array_equal(*paired["images"].swapaxes(0, 1))
+    assert np.array_equal(*paired["mirrored"].swapaxes(0, 1))
+    assert 0 < paired["mirrored"].sum() < 80
 
 
 def test_the_pool_fills_and_then_returns_an_old_fake_half_the_time():
-    config = dataclasses.replace(SMALL, pool_size=50)
-    plan, pool = plan_epoch(config, (600, 600), 1), ImagePool(50, 1)
+    slots, swaps = map(torch.from_numpy, draw_slots(50, (600, 2, 1), 1, np.random.default_rng(0)))
+    pool = ImagePool(50, 1)
     shown = [
-        int(
-            pool(
-                torch.full((1, 3, 1, 1), step + 1.0),
-                plan.pool_slots[step, 0],
-                plan.pool_swaps[step, 0],
-            ).max()
-        )
+        int(pool(torch.full((1, 3, 1, 1), step + 1.0), slots[step, 0], swaps[step, 0]).max())
         for step in range(600)
     ]
     assert shown[:50] == list(range(1, 51))
@@ -179,9 +175,9 @@ def test_the_deepest_mswed_runs_at_every_size(eighths):
 
 
 def test_an_impossible_depth_names_the_limit():
-    assert ModelConfig().mswed_depth == 6
+    assert HECycleGAN().mswed_depth == 6
     with pytest.raises(InputError, match=r"needs images of 256 px.*allows 0 to 4"):
-        ModelConfig(image_size=64, mswed_depth=6)
+        HECycleGAN(image_size=64, mswed_depth=6)
 
 
 def test_the_gpu_script_imports_without_the_platform():

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hpo.search.sampler import suggest
-from hpo.study_file import load_config
-from model.config import ModelConfig
+from hpo.settings.study_file import load_config
 from model.errors import InputError
+from model.he_cyclegan.method import HECycleGAN
 from search_spaces.ranges import Range
 from search_spaces.space import Space
 
@@ -21,7 +21,7 @@ def test_the_default_space_obeys_its_conditions(seed, paired):
 
 def test_a_condition_may_name_a_field_that_is_written_later():
     ranges = {"beta": {"low": 1, "high": 2, "when": {"width": [8]}}, "width": [8, 16]}
-    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
+    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, HECycleGAN(), True)
     assert space.nearest({"width": 9, "beta": 7}) == {"width": 8, "beta": 2}
     assert space.nearest({"width": 64, "beta": 7}) == {"width": 16}
 
@@ -31,7 +31,7 @@ def test_a_condition_may_be_a_bound():
         "mswed_depth": [0, 3],
         "edge_weight": {"choices": [2], "when": {"mswed_depth": {"low": 1}}},
     }
-    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, ModelConfig(), True)
+    space = Space({k: Range.model_validate(v) for k, v in ranges.items()}, HECycleGAN(), True)
     assert ["edge_weight" in space.nearest({"mswed_depth": depth}) for depth in (0, 3)] == [
         False,
         True,
@@ -44,4 +44,4 @@ def test_conditions_in_a_circle_are_refused():
         for a, b in (("eca", "flip"), ("flip", "eca"))
     }
     with pytest.raises(InputError, match="circle"):
-        Space(ranges, ModelConfig(), True)
+        Space(ranges, HECycleGAN(), True)

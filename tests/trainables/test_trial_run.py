@@ -7,11 +7,11 @@ import psutil
 import pytest
 import torch
 
-from hpo import preparation
-from hpo.runner import check
-from hpo.study import claimed, open_root
-from hpo.study_file import load_config
-from model.trainer import Trainer
+from hpo.record.study import claimed, open_root
+from hpo.settings.study_file import load_config
+from hpo.workflows import preparation
+from hpo.workflows.checks import check
+from model.training.trainer import Trainer
 from tests.support import study_file
 from trainables import files
 from trainables.messages import Assignment
@@ -25,7 +25,7 @@ def assignment(faces, tmp_path_factory):
     config = load_config(study_file(folder, objective="ssim"), data=faces)
     checked = check(config, folder)
     with claimed(open_root(folder), config.name) as study:
-        preparation.begin_study(study, config, checked.data, checked.origin)
+        preparation.begin_study(study, checked)
         study.storage.delete([files.TEST_IMAGES])
         inputs = preparation.study_inputs(study, [config.base])
     return Assignment(

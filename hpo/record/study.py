@@ -1,0 +1,143 @@
+"""A stored study: its folder and its ledger."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from hpo.record.ledger import Ledger
+from hpo.record.trial import Trial, ranked
+from hpo.settings.study_config import StudyConfig
+from infra.environment import is_ray_job
+from infra.storage import Storage, open_storage
+from model.errors import InputError
+from trainables import files
+
+DEFAULT_STORAGE = "./studies"
+MLFLOW_LINKS = "mlflow.json"
+
+_NAME = re.compile(r"[^\W_][\w .,()+-]{0,99}(?<![ .])")
+
+
+def check_name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # macOS spells accents in two characters.
+    if not _NAME.fullmatch(name):
+        raise InputError(
+            f"{name!r} cannot name a study's folder; give a --name of up to 100 letters, digits, "
+            "spaces and . , _ + - ( ), starting with a letter or digit"
+        )
+    return name
+
+
+def open_root(storage: str | Path, patience_seconds: float = 0) -> Storage:
+    location = str(storage)
+    if is_ray_job() and "://" not in location:  # A job's own folder is deleted when it ends.
+        location = str(Path.home() / Path(location).expanduser())
+    return open_storage(location, patience_seconds)
+
+
+class Study:
+    def __init__(self, root: Storage, name: str, ledger: Ledger, live: bool) -> None:
+        self.root, self.name, self.ledger, self.live = root, name, ledger, live
+        self.storage = root.child(name)
+
+    @property
+    def trials(self) -> list[Trial]:
+        """With no driver, what was running is paused."""
+        return [
+            dataclasses.replace(trial, state="paused", reason="interrupted")
+            if trial.state == "running" and not self.live
+            else trial
+            for trial in list(self.ledger.trials)
+        ]
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        return self.ledger.notes["origin"]
+
+    @functools.cached_property
+    def config(self) -> StudyConfig:
+        return StudyConfig.model_validate(self.ledger.notes["settings"])
+
+    @property
+    def verdict(self) -> dict[str, Any] | None:
+        """What `confirm` found, unless trials have completed since."""
+        verdict = self.ledger.notes.get("verdict")
+        return (
+            verdict if verdict and verdict["completed"] == len(ranked(self.ledger.trials)) else None
+        )
+
+    @property
+    def best(self) -> Trial | None:
+        if self.verdict:
+            return self.ledger.trials[self.verdict["winner"]["trial"]]
+        return next(iter(ranked(self.ledger.trials)), None)
+
+    @property
+    def has_test_set(self) -> bool:
+        counts = self.origin["data"]["splits"]["test"]
+        return min(counts["sketches"], counts["photos"]) >= 2
+
+    @property
+    def test_scores(self) -> dict[int, dict[str, Any]]:
+        notes = self.ledger.notes.items()
+        return {
+            int(key.removeprefix("test ")): note for key, note in notes if key.startswith("test ")
+        }
+
+    @property
+    def outcome(self) -> str:
+        """Changes whenever the published results would."""
+        progress = [(trial.state, len(trial.epochs)) for trial in self.ledger.trials]
+        summary = [progress, self.verdict, sorted(self.test_scores)]
+        return hashlib.sha256(json.dumps(summary).encode()).hexdigest()[:16]
+
+    @property
+    def is_published(self) -> bool:
+        return self.ledger.notes.get("published") == self.outcome
+
+    def mlflow_links(self) -> dict[str, Any]:
+        try:
+            return json.loads(self.storage.read(MLFLOW_LINKS))
+        except FileNotFoundError:
+            return {}
+
+    def weights_key(self, trial: Trial) -> str | None:
+        """Under the root."""
+        if trial.best_epoch is None:
+            return None
+        name = files.weights(trial.best_epoch.number)
+        return f"{self.name}/{files.trial_folder(trial.number)}/{name}"
+
+
+def read_ledger(root: Storage, name: str) -> Ledger:
+    return Ledger(root.child(name).read_journal())
+
+
+def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:
+    """For reading, also while it runs."""
+    root, name = open_root(storage), check_name(name)
+    folder = root.child(name)
+    ledger = read_ledger(root, name)
+    if "settings" not in ledger.notes:
+        others = ", ".join(child for child in root.children() if _NAME.fullmatch(child))[:200]
+        raise InputError(
+            f"there is no study {name} in {root.uri}{f'; it has {others}' if others else ''}"
+        )
+    return Study(root, name, ledger, folder.is_claimed())
+
+
+@contextlib.contextmanager
+def claimed(root: Storage, name: str) -> Iterator[Study]:
+    with root.child(name).claim_journal() as journal:
+        study = Study(root, name, Ledger(journal.content, journal.append), live=True)
+        try:
+            yield study
+        finally:
+            study.live = False

@@ -1,0 +1,140 @@
+"""`hpo confirm`: retrain the finalists, choose on validation, and only then open the test set."""
+
+import contextlib
+import json
+import logging
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hpo.engine.ray_engine import RayEngine
+from hpo.engine.trials import run_trials
+from hpo.record.study import Study, claimed, open_root, open_study
+from hpo.record.trial import Trial, ranked
+from hpo.results.mlflow_view import mirrored
+from hpo.results.publication import publish
+from hpo.results.statistics import difference_interval, summarise
+from hpo.search.director import Director, StudyFailed
+from hpo.search.plan import fixed_plan
+from hpo.settings.study_file import changed
+from hpo.workflows import preparation
+from hpo.workflows.test_scoring import score_test_set
+from infra import stopping
+from model.errors import InputError
+from model.method_import import stored_config
+from trainables.objectives import as_loss
+
+logger = logging.getLogger(__name__)
+
+
+def confirm_study(
+    name: str, storage: str | Path, seeds: int, finalists: int, changes: Mapping[str, Any]
+) -> dict[str, Any]:
+    stored = open_study(name, storage)
+    name = stored.name
+    _check(stored, seeds, finalists, changes)
+    config = changed(stored.config, changes)
+    root = open_root(storage, config.storage_patience)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(stopping.stop_between_writes())
+        with claimed(root, name) as study, claimed(root, f"{name}/confirm") as retrials:
+            # Only the best `keep` have weights.
+            searched = ranked(study.trials[1:])[: min(finalists, config.keep)]
+            contenders = {f"trial {trial.number}": trial for trial in (study.trials[0], *searched)}
+            fresh_seeds = range(config.seed + 1, config.seed + 1 + seeds)
+            plan = fixed_plan(
+                {k: stored_config(t.config) for k, t in contenders.items()}, fresh_seeds
+            )
+            if not retrials.ledger.begun:
+                origin: dict[str, Any] = study.origin | {"id": f"{study.origin['id']}c"}
+                retrials.ledger.begin(retrials.name, **origin)
+            preparation.note_settings(retrials, config)
+            inputs = preparation.study_inputs(study, plan.models())
+            engine = stack.enter_context(RayEngine(config, root, plan, study.origin))
+            with mirrored(retrials):
+                run_trials(retrials, Director(retrials.ledger, plan), inputs, None, engine.run)
+                fresh = [t for t in retrials.trials if t.config["seed"] in fresh_seeds]
+                runs = {label: [t for t in fresh if t.label == label] for label in contenders}
+                winner, baseline = choose_winner(runs), "trial 0"
+                if len(ranked(runs[baseline])) < 2:
+                    raise StudyFailed(
+                        "the paper's configuration completed under two seeds; add --seeds"
+                    )
+                finalists_runs = ranked(runs[winner] + runs[baseline])
+                scores = score_test_set(retrials, finalists_runs, engine, inputs)
+            sides = {
+                side: {"trial": contenders[label].number}
+                | summarise(
+                    [scores[trial.number] for trial in runs[label] if trial.number in scores]
+                )
+                for side, label in (("winner", winner), ("baseline", baseline))
+            }
+            verdict = {
+                "floor_fid": next(iter(scores.values()))["floor_fid"],
+                "no_synthesis": next(iter(scores.values())).get("no_synthesis"),
+                **sides,
+                "sentence": sentence(sides["winner"], sides["baseline"], config.objective),
+                "seeds": list(fresh_seeds),
+                "validation": {
+                    k: [t.score(t.objective) for t in trials] for k, trials in runs.items()
+                },
+                "protocol": test_protocol(study),
+                "completed": len(ranked(study.trials)),
+            }
+            study.ledger.note("verdict", json.loads(json.dumps(verdict)))
+            with mirrored(study):
+                publish(study)
+    return dict(study.ledger.notes["verdict"])
+
+
+def _check(study: Study, seeds: int, finalists: int, changes: Mapping[str, Any]) -> None:
+    if seeds < 2 or finalists < 1:
+        raise InputError("confirming needs --seeds of 2 or more and --finalists of 1 or more")
+    if other := [key for key in changes if key.split(".")[0] not in ("resources", "tracking")]:
+        raise InputError(f"--set {other[0]}: confirm can change only resources and tracking")
+    if study.config.variants:
+        raise InputError(
+            f"{study.name} trains fixed variants, and its report has their test scores"
+        )
+    if not study.has_test_set:
+        raise InputError(f"{study.name} has no test set; add test folders or set data.train_count")
+    if study.best is None:
+        raise InputError(f"{study.name} has no completed trial yet; finish it with `hpo run`")
+
+
+def choose_winner(runs: Mapping[str, list[Trial]]) -> str:
+    """By the mean validation score. A configuration that broke under any seed cannot win."""
+    sound = {label: trials for label, trials in runs.items() if len(ranked(trials)) == len(trials)}
+    if not sound:
+        raise StudyFailed("every finalist diverged or failed under some seed; add --finalists")
+    return min(sound, key=lambda label: statistics.fmean(trial.loss for trial in sound[label]))
+
+
+def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -> str:
+    name: Any = objective if winner.get(objective) is not None else "fid"
+    ours, papers = winner["by_seed"][name], baseline["by_seed"][name]
+    if winner["trial"] == 0:
+        return (
+            f"No finalist beat the paper's configuration, whose test {name} is {winner[name]:.4g}."
+        )
+    interval = difference_interval(ours, papers)
+    assert interval
+    low, high = sorted(as_loss(name, end) for end in interval)
+    finding = "beats the paper's configuration beyond noise"
+    if high >= 0:
+        finding = (
+            "is worse than the paper's configuration"
+            if low > 0
+            else "is within noise of the paper's configuration"
+        )
+    return (
+        f"Trial {winner['trial']} {finding}: test {name} {winner[name]:.4g} against "
+        f"{baseline[name]:.4g} over {len(ours)} seeds (95% interval of the difference: "
+        f"{interval[0]:.3g} to {interval[1]:.3g})."
+    )
+
+
+def test_protocol(study: Study) -> dict[str, Any]:
+    counts = study.origin["data"]["splits"]["test"]
+    return study.origin["protocol"] | {"generated": counts["sketches"], "real": counts["photos"]}

@@ -1,0 +1,63 @@
+"""Copies what a study reads from this machine into its storage, where a cluster can."""
+
+import hashlib
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from hpo.record.pretrained_store import provide_weights
+from hpo.settings.study_config import StudyConfig
+from hpo.settings.study_file import changed
+from hpo.workflows import networks
+from hpo.workflows.checks import Checked
+from infra.storage import Storage, is_s3
+from model import pretrained
+from model.data.folders import image_files
+from model.data.source import DEMO
+
+logger = logging.getLogger(__name__)
+
+DATA_FOLDER = "_data"
+
+
+def upload_inputs(root: Storage, checked: Checked) -> StudyConfig:
+    """Returns the settings that point at the copies."""
+    config = checked.config
+    changes = _upload_data(root, config)
+    needed = networks.weights_needed(config, checked.plan.models())
+    keys = {name: provide_weights(root, name) for name in needed}
+    for setting, name in networks.weights_from_files(config).items():
+        changes[setting] = f"{root.uri}/{keys[name]}"
+    return changed(config, changes)
+
+
+def _upload_data(root: Storage, config: StudyConfig) -> dict[str, Any]:
+    source = config.data
+    if source.path is None or source.path == DEMO or is_s3(source.path):
+        return {}
+    if not source.folders or Path(source.path).is_file():
+        return {"data.path": _upload(root, Path(source.path))}
+    folders = {
+        split: {
+            domain: folder
+            if is_s3(folder)
+            else _upload(root, source.path / Path(folder).expanduser())
+            for domain, folder in named.items()
+        }
+        for split, named in source.folders.items()
+    }
+    return {"data.path": None, "data.folders": folders}
+
+
+def _upload(root: Storage, source: Path) -> str:
+    """Under a name made from the content, so that a second submission sends nothing."""
+    base, paths = (source, image_files(source)) if source.is_dir() else (source.parent, [source])
+    named = {path.relative_to(base).as_posix(): path for path in paths}
+    listing = ascii([(name, pretrained.digest(path)) for name, path in named.items()])
+    target = root.child(f"{DATA_FOLDER}/{hashlib.sha256(listing.encode()).hexdigest()[:16]}")
+    if missing := sorted(named.keys() - target.sizes().keys()):
+        logger.info("Uploading %d files to %s", len(missing), target.uri)
+        with ThreadPoolExecutor(8) as uploads:
+            list(uploads.map(lambda name: target.write(name, named[name].read_bytes()), missing))
+    return target.uri if source.is_dir() else f"{target.uri}/{source.name}"

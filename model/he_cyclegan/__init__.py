@@ -1,0 +1,1 @@
+"""HE-CycleGAN: its configuration, networks, losses and step."""

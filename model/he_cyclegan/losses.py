@@ -1,0 +1,111 @@
+"""Equations 1-9, and the optional terms that a study can search."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from model.he_cyclegan.discriminators import Discriminators
+from model.he_cyclegan.generator import Generator
+
+
+class Domain(NamedTuple):
+    """All that one step sees of sketches, or of photos."""
+
+    real: Tensor
+    fake: Tensor
+    reconstructed: Tensor
+    kept: Tensor | None  # The real images, passed through the generator of their own domain.
+    reconstructed_twice: Tensor | None = None
+
+
+class Critics(NamedTuple):
+    """All that a generator's output is held up to, in one domain."""
+
+    discriminators: Discriminators
+    augmented: Callable[[Tensor], Tensor]
+    perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None
+    recogniser: Callable[[Tensor], Tensor] | None
+
+
+def translate_both_ways(
+    generators: nn.ModuleDict, sketches: Tensor, photos: Tensor, terms: Collection[str]
+) -> tuple[Domain, Domain]:
+    """The six generator passes as three. Instance norm is per sample, so batching is exact."""
+    to_photo, to_sketch = generators["sketch_to_photo"], generators["photo_to_sketch"]
+
+    def run(generator: nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
+        # A user's own generator takes a single batch.
+        is_ours = type(generator).forward is Generator.forward
+        translated = generator(*batches) if is_ours else generator(torch.cat(batches))
+        return translated.to(sketches.dtype).split(len(sketches))
+
+    def with_own(inputs: Tensor, own: Tensor) -> Tensor:
+        return torch.cat([inputs, own]) if "colour_identity" in terms else inputs
+
+    fake_photos, *kept_photos = run(to_photo, with_own(sketches, photos))
+    fake_sketches, *kept_sketches, cycled_sketches = run(
+        to_sketch, with_own(photos, sketches), fake_photos
+    )
+    (cycled_photos,) = run(to_photo, fake_sketches)
+    twice: list[Tensor | None] = [None, None]
+    if "long_cycle" in terms:
+        twice = [
+            *run(to_sketch, *run(to_photo, cycled_sketches)),
+            *run(to_photo, *run(to_sketch, cycled_photos)),
+        ]
+    return (
+        Domain(sketches, fake_sketches, cycled_sketches, next(iter(kept_sketches), None), twice[0]),
+        Domain(photos, fake_photos, cycled_photos, next(iter(kept_photos), None), twice[1]),
+    )
+
+
+def least_squares(scores: Tensor, target: float) -> Tensor:
+    return (scores.to(torch.promote_types(scores.dtype, torch.float32)) - target).square().mean()
+
+
+def generator_term(name: str, images: Domain, critics: Critics) -> Tensor:
+    """One domain's half of a term."""
+    discriminators, augmented, perceptual_distance, recogniser = critics
+    match name:
+        case "adversarial":  # Eq. 1-3, the generators' side
+            return least_squares(discriminators.patch(augmented(images.fake)), 1)
+        case "edge" if discriminators.edge:  # Eq. 4-6, the generators' side
+            return least_squares(discriminators.edge(augmented(images.fake)), 1)
+        case "cycle":  # Eq. 7
+            return F.l1_loss(images.reconstructed, images.real)
+        case "colour_identity" if images.kept is not None:  # Eq. 8
+            return F.l1_loss(images.kept, images.real)
+        case "paired_l1":
+            return F.l1_loss(images.fake, images.real)
+        case "perceptual" if perceptual_distance:
+            return perceptual_distance(images.fake, images.real)
+        case "cyclic_synthesis":  # With one side detached the fakes chase it, and blur away.
+            return F.l1_loss(images.fake, images.reconstructed)
+        case "identity_perception" if recogniser:  # Unit vectors, so from 0 to 4 on any backbone.
+            return (recogniser(images.fake) - recogniser(images.real)).square().sum(1).mean()
+        case "reconstruction_adversarial":
+            return least_squares(discriminators.patch(augmented(images.reconstructed)), 1)
+        case "long_cycle" if images.reconstructed_twice is not None:
+            return F.l1_loss(images.reconstructed_twice, images.real)
+    raise ValueError(f"the loss term {name} is unknown, or lacks the network that it needs")
+
+
+def discriminator_loss(
+    discriminators: Discriminators, real: Tensor, fake: Tensor, *reconstructed: Tensor
+) -> Tensor:
+    """Eq. 1-2 and 4-5, the discriminators' side, with real and fake in one pass."""
+    loss = torch.zeros((), device=real.device)
+    for discriminator, fakes in (
+        (discriminators.patch, (fake, *reconstructed)),
+        (discriminators.edge, (fake,)),
+    ):
+        if discriminator is not None:
+            real_scores, *fake_scores = discriminator(torch.cat([real, *fakes])).chunk(
+                1 + len(fakes)
+            )
+            for scores in fake_scores:
+                loss = loss + least_squares(real_scores, 1) + least_squares(scores, 0)
+    return loss

@@ -1,0 +1,105 @@
+"""HE-CycleGAN's step (Eq. 10), and Identity-Aware CycleGAN's rounds between epochs."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from model.he_cyclegan import losses
+from model.he_cyclegan.augment import DRAWS_PER_IMAGE, augment
+from model.he_cyclegan.pool import ImagePool, draw_slots
+from model.inference.translation import translate_pixels
+from model.recognition.fine_tuning import fine_tune
+from model.training.epoch_plan import PHOTO, SKETCH
+from model.training.step import Drawn, Step, StepInputs
+
+if TYPE_CHECKING:
+    from model.he_cyclegan.method import HECycleGAN
+
+Domains = tuple[losses.Domain, losses.Domain]
+
+
+class CycleStep(Step):
+    config: "HECycleGAN"
+
+    def __init__(self, config: "HECycleGAN", inputs: StepInputs) -> None:
+        super().__init__(config, inputs)
+        self.pools = nn.ModuleList(ImagePool(config.pool_size, config.image_size) for _ in range(2))
+        self.pools.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def generator_terms(
+        self, sketches: Tensor, photos: Tensor, drawn: Drawn
+    ) -> tuple[Domains, Tensor]:
+        domains = losses.translate_both_ways(self.generators, sketches, photos, self.term_names)
+        recognisers, halves = self.inputs.recognisers, []
+        for domain, discriminators in enumerate(self._discriminators()):
+            critics = losses.Critics(
+                discriminators,
+                functools.partial(self._augmented, draws=drawn["augmentation"][domain, :, 0]),
+                self.inputs.perceptual_distance,
+                recognisers[domain] if recognisers else None,
+            )
+            terms = [self.config.loss_term(n, domains[domain], critics) for n in self.term_names]
+            halves.append(torch.stack(terms))
+        return domains, halves[SKETCH] + halves[PHOTO]
+
+    def discriminator_loss(self, generated: Domains, drawn: Drawn) -> Tensor:
+        halves = []
+        for domain, discriminators in enumerate(self._discriminators()):
+            images, draws = generated[domain], drawn["augmentation"][domain]
+            slots, swaps = drawn["pool_slots"][domain], drawn["pool_swaps"][domain]
+            fakes = [self.pools[domain](images.fake.detach(), slots, swaps)]
+            if self.config.judge_reconstructions:
+                fakes.append(images.reconstructed.detach())
+            real = self._augmented(images.real, draws[:, 1])
+            fakes = [self._augmented(fake, draws[:, 2]) for fake in fakes]
+            halves.append(losses.discriminator_loss(discriminators, real, *fakes))
+        return halves[SKETCH] + halves[PHOTO]
+
+    def draw(self, random: np.random.Generator, epoch: int) -> dict[str, np.ndarray]:
+        drawn = super().draw(random, epoch)
+        shape = drawn["images"].shape
+        slots, swaps = draw_slots(self.config.pool_size, shape, epoch, random)
+        # For the fake that the generator is scored on, the real image, and the pooled fake.
+        augmentation = random.random((*shape, 3, DRAWS_PER_IMAGE), dtype=np.float32)
+        return drawn | {"pool_slots": slots, "pool_swaps": swaps, "augmentation": augmentation}
+
+    def before_epoch(self, done: int, scored: Callable[[], nn.ModuleDict]) -> dict[str, float]:
+        """A round of mutual optimisation, on the generators' present output."""
+        config, recognisers = self.config, self.inputs.recognisers
+        if done not in config.round_epochs:
+            return {}
+        assert recognisers
+        generators, triplet_losses = scored(), {}
+        for name, domain, other, generator in (
+            ("sketch", SKETCH, PHOTO, generators["photo_to_sketch"]),
+            ("photo", PHOTO, SKETCH, generators["sketch_to_photo"]),
+        ):
+            generated = translate_pixels(generator, self.pixels[other].cpu().numpy())
+            triplet_losses[f"{name}_triplet"] = fine_tune(
+                recognisers[domain],
+                self.pixels[domain],
+                torch.from_numpy(generated).to(self.device),
+                self.inputs.people,
+                np.random.default_rng([config.seed, done, 1 + domain]),
+                config.recogniser_steps,
+                config.recogniser_lr,
+                config.flip,
+            )
+        return triplet_losses
+
+    def state(self) -> dict[str, Tensor]:
+        state = super().state() | self.pools.state_dict(prefix="pools.")
+        if self.inputs.recognisers and self.config.round_epochs:
+            weights = self.inputs.recognisers.named_parameters("recognisers")
+            state |= {name: parameter.detach() for name, parameter in weights}
+        return state
+
+    def _discriminators(self) -> tuple[Any, Any]:
+        return self.discriminators.sketch, self.discriminators.photo
+
+    def _augmented(self, images: Tensor, draws: Tensor) -> Tensor:
+        return augment(images, draws) if self.config.augment else images

@@ -1,0 +1,1 @@
+"""Trained generators: their files, and translation with them."""

@@ -1,0 +1,1 @@
+"""Layers that any method's networks can use."""

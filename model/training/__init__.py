@@ -1,0 +1,1 @@
+"""What all methods share: epochs, the optimiser, precision and CUDA graphs."""
