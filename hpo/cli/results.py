@@ -1,5 +1,8 @@
 """The commands that show studies."""
 
+import math
+import shutil
+import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -61,16 +64,16 @@ def sync(options: Namespace) -> None:
 
 
 def print_standings(study: "Study") -> None:
-    from rich.console import Console
-
     from hpo.results import leaderboard
 
-    console = Console(highlight=False)
-    console.width = console.width if console.is_terminal else 200
-    console.print(leaderboard.as_table(study))
+    print(leaderboard.as_table(study, _terminal_width()))
     print(f"\n{leaderboard.summary(study)}\n")
     if study.test_scores:
         from hpo.results.variant_table import variant_table
 
         if table := variant_table(study):
             print(table.markdown())
+
+
+def _terminal_width() -> float:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf

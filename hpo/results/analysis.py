@@ -11,7 +11,6 @@ from optuna.distributions import CategoricalDistribution, FloatDistribution, Int
 from hpo.record.study import Study
 from hpo.record.trial import Trial
 from hpo.search.sampler import standings
-from model.he_cyclegan.method import deepest_mswed
 from search_spaces.space import as_optuna_trial
 
 FEWEST_TRIALS_FOR_IMPORTANCE = 5
@@ -19,9 +18,7 @@ EDGE_SHARE = 0.05
 
 
 def distributions(study: Study) -> dict[str, Any]:
-    counts = study.origin["data"]["splits"]["train"]
-    paired = counts["pairs"] == counts["sketches"] == counts["photos"]
-    return study.config.search_space(paired).distributions
+    return study.ledger.distributions()
 
 
 def searched_standings(study: Study) -> list[Trial]:
@@ -53,8 +50,6 @@ def values_at_edges(study: Study) -> list[str]:
             continue
         value = best.params[name]
         is_hard_limit = {"low": span.low == 0, "high": False}
-        if name == "mswed_depth":
-            is_hard_limit["high"] = span.high == deepest_mswed(best.config["image_size"])
         end = _end_reached(span, value)
         if end and not is_hard_limit[end]:
             notes.append(

@@ -5,12 +5,13 @@ import torch
 from PIL import Image, ImageDraw
 
 from hpo.record.study import Study
+from hpo.record.trial import BASELINE
 from hpo.results.export import load_generators
 from hpo.results.leaderboard import in_order
 from model.data.dataset import read_splits
 from model.data.images import encode_image, grid
 from model.errors import InputError
-from model.inference.translation import translate_pixels
+from model.inference.translation import generator_for, translate_pixels
 from model.layers.haar import detail_bands
 from model.metrics.paired import score_pairs, ssim
 from model.pixels import to_signed
@@ -22,26 +23,24 @@ MOST_COMPARED = 24  # The worst cases are looked for among this many.
 
 def draw_faces(study: Study) -> dict[str, bytes]:
     validation = read_splits(study.storage.cached(files.IMAGES))["validation"]
-    count = min(validation.pair_count or len(validation.sketches), MOST_COMPARED)
-    rows = {"sketch": validation.sketches[:count]}
+    source, _, target = study.config.direction.split("-")
+    real = {"sketch": validation.sketches, "photo": validation.photos}
+    count = min(validation.pair_count or len(real[source]), MOST_COMPARED)
+    rows = {source: real[source][:count]}
     leaders = {trial.number: trial for trial in (*study.trials[:1], *in_order(study)[:1])}
-    for number, trial in leaders.items():
+    for trial in leaders.values():
         try:
-            generator = load_generators(study, trial)["sketch_to_photo"]
-        except (
-            InputError,
-            FileNotFoundError,
-        ):  # A running study may have none, or just replaced them.
+            generator = generator_for(load_generators(study, trial), study.config.direction)
+        except (InputError, FileNotFoundError):  # A running study may have no weights yet.
             continue
-        name = "baseline" if number == 0 else f"trial {number}"
-        rows[name] = leader = translate_pixels(generator, rows["sketch"])
+        name = BASELINE if trial.label == BASELINE else f"trial {trial.number}"
+        rows[name] = leader = translate_pixels(generator, rows[source])
     if len(rows) == 1:
         return {}
     chosen = {"faces": np.arange(count)[:COLUMNS]}
     if validation.pair_count:
-        rows["real photo"] = validation.photos[:count]
-        similarity = score_pairs(ssim, leader, rows["real photo"], torch.device("cpu"))
-        chosen["worst"] = similarity.argsort()[:COLUMNS]
+        rows[f"real {target}"] = truth = real[target][:count]
+        chosen["worst"] = score_pairs(ssim, leader, truth, torch.device("cpu")).argsort()[:COLUMNS]
     sheets = {
         name: _sheet({k: row[picks] for k, row in rows.items()}) for name, picks in chosen.items()
     }
@@ -49,7 +48,7 @@ def draw_faces(study: Study) -> dict[str, bytes]:
 
 
 def _edges(pixels: np.ndarray) -> np.ndarray:
-    """The size of the Haar detail bands, as MSWED's first scale sees them, dark on white."""
+    """The size of the Haar detail bands, dark on white."""
     strength = detail_bands(to_signed(torch.from_numpy(pixels))).norm(dim=1).clamp(max=1)
     return (255 * (1 - strength)).to(torch.uint8)[..., None].expand(-1, -1, -1, 3).numpy()
 

@@ -4,11 +4,10 @@ import csv
 import io
 from typing import Any
 
-from rich.table import Table
-from rich.text import Text
-
 from hpo.record.study import Study
 from hpo.record.trial import Trial
+from hpo.results.text_table import text_table
+from model.text import printable
 
 TABLE_ROWS = 25
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -84,48 +83,41 @@ def shown(value: Any) -> str:
         return "-"
     if isinstance(value, bool):
         return "on" if value else "off"
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
 
 
 def describe(trial: Trial) -> str:
     return ", ".join(f"{name} {shown(value)}" for name, value in sorted(trial.params.items()))
 
 
-def as_table(study: Study) -> Table:
+def searched_fields(study: Study) -> list[str]:
+    """For variants, the fields in which they differ."""
+    return list(dict.fromkeys(name for trial in study.trials for name in trial.params))
+
+
+def as_table(study: Study, width: float) -> str:
     trials, objective = in_order(study), study.ledger.objective
-    headings = (
-        "trial",
-        "state",
-        "epochs",
-        objective,
-        "alpha",
-        "beta",
-        "taps",
-        "depth",
-        "rate",
-        "note",
-    )
-    table = Table(*headings, box=None, pad_edge=False)
-    for trial in trials[:TABLE_ROWS]:
-        config = trial.config
-        cells: list[Any] = [trial.number, trial.state, len(trial.epochs), trial.score(objective)]
-        cells += [
-            f"{config['alpha']:.3g}",
-            f"{config['beta']:.3g}",
-            trial.taps,
-            config["mswed_depth"],
-        ]
-        note = trial.reason if trial.state in ("failed", "diverged") else trial.label
-        table.add_row(
-            *(Text(shown(cell)) for cell in (*cells, f"{config['generator_lr']:.1e}", note))
-        )
+    listed = trials[:TABLE_ROWS]
+    columns: list[list[Any]] = [
+        ["trial", *(trial.number for trial in listed)],
+        ["state", *(trial.state for trial in listed)],
+        ["epochs", *(len(trial.epochs) for trial in listed)],
+        [objective, *(trial.score(objective) for trial in listed)],
+        ["note", *(trial.label for trial in listed)],
+    ]
+    for name in ["seed"] if study.config.variants else searched_fields(study):
+        values = (t.config if study.config.variants else t.params for t in listed)
+        columns.append([name, *(own.get(name) for own in values)])
+    lines = [text_table([list(map(shown, column)) for column in columns], width)]
     if len(trials) > TABLE_ROWS:
-        table.caption = f"and {len(trials) - TABLE_ROWS} more, which --csv and --json list"
-    return table
+        lines.append(f"and {len(trials) - TABLE_ROWS} more, which --csv and --json list")
+    broken = (trial for trial in listed if trial.state in ("failed", "diverged"))
+    lines += [f"Trial {t.number} {t.state}: {shown(t.reason)}" for t in broken]
+    return "\n".join(lines)
 
 
 def summary(study: Study) -> str:
-    """The study against the paper's configuration, as far as is known."""
+    """The study against its baseline, as far as is known."""
     best, objective = study.best, study.ledger.objective
     if study.verdict:
         return str(study.verdict["sentence"])
@@ -134,12 +126,12 @@ def summary(study: Study) -> str:
     lead = f"Trial {best.number} leads with validation {objective} {shown(best.score(objective))}"
     baseline = study.trials[0]
     if study.config.variants:
-        return f"{lead} ({best.label})."
+        return f"{lead} ({shown(best.label)})."
     if best.number == 0:
-        return f"{lead}. That is the paper's configuration: the search has not beaten it."
+        return f"{lead}. That is the baseline: the search has not beaten it."
     if baseline.state != "completed":
-        return f"{lead}. The paper's configuration is {baseline.state}."
+        return f"{lead}. The baseline is {baseline.state}."
     return (
-        f"{lead}, against {shown(baseline.score(objective))} for the paper's configuration. "
+        f"{lead}, against {shown(baseline.score(objective))} for the baseline. "
         "The best of many noisy scores flatters itself; `hpo confirm` tests it."
     )

@@ -18,6 +18,7 @@ from infra.tracking import saved_view
 from infra.tracking.location import TrackingLocation, tracking_location
 from infra.tracking.run_view import RunView, Step
 from infra.tracking.tracker import Tracker, create_embedded_database
+from model.text import printable
 from trainables import files
 from trainables.objectives import as_loss
 
@@ -39,11 +40,7 @@ _STATUSES = {
 
 
 def run_name(trial: Trial) -> str:
-    config = trial.config
-    if trial.label:
-        return f"{trial.number:03} {trial.label}, seed {config['seed']}"
-    weights = f"alpha {config['alpha']:.2g} beta {config['beta']:.2g}"
-    return f"{trial.number:03} {weights} taps {trial.taps} depth {config['mswed_depth']}"
+    return f"{trial.number:03} {printable(trial.label)}".rstrip()
 
 
 def trial_view(trial: Trial, test: dict[str, Any], folder: Storage, live: bool) -> RunView:
@@ -176,8 +173,9 @@ class Mirror:
             from hpo.results.export import load_generators
             from model.inference.onnx_export import to_onnx
 
-            graph = to_onnx(load_generators(study, best))["sketch_to_photo"]
-            uri = tracker.log_image_model(PARENT, "sketch_to_photo", graph)
+            name = study.config.direction.replace("-", "_")
+            graph = to_onnx(load_generators(study, best))[name]
+            uri = tracker.log_image_model(PARENT, name, graph)
             tags |= {"model_uri": uri, "model_trial": str(best.number)}
         tracker.set_tags(PARENT, tags)
 

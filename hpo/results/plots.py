@@ -14,7 +14,6 @@ from hpo.results.leaderboard import shown
 from hpo.results.variant_table import no_synthesis, variant_summaries
 
 WINNER, BASELINE, COMPLETED, OTHER = "#0072b2", "#d55e00", "#56b4e9", "#b5b5b5"
-PARTS = ("hffe_tap1", "hffe_tap2", "hffe_tap3", "eca", "mswed_depth")
 SHOWN_RANKS = 20
 
 
@@ -23,7 +22,6 @@ def draw_all(study: Study) -> dict[str, bytes]:
     figures = {
         "curves": _curves(study),
         "importance": _importance(analysis.importance(study)) if order else None,
-        "alpha-beta": _alpha_beta(order),
         "parts": _parts(order),
         "cmc": _match_curves(study),
     }
@@ -68,7 +66,7 @@ def _curves(study: Study) -> Figure | None:
                 label=label,
             )
     if 0 in curves and not study.config.variants:
-        axes.plot(*curves[0].T, color=BASELINE, linewidth=2.2, label="paper's configuration")
+        axes.plot(*curves[0].T, color=BASELINE, linewidth=2.2, label="baseline")
     if best and best.number:
         axes.plot(*curves[best.number].T, color=WINNER, linewidth=2.2, label=f"trial {best.number}")
     for index, rung in enumerate([] if study.config.variants else study.config.rungs):
@@ -132,34 +130,13 @@ def _percentiles(order: list[Trial]) -> np.ndarray:
     return np.linspace(100, 0, len(order))
 
 
-def _alpha_beta(order: list[Trial]) -> Figure | None:
-    if not any({"alpha", "beta"} & trial.params.keys() for trial in order):
-        return None
-    alphas, betas = (
-        np.array([trial.config[name] for trial in order]) for name in ("alpha", "beta")
-    )
-    figure = _figure(4.6, 3.8)
-    axes = figure.subplots()
-    size = 45 if len(order) < 100 else 12
-    dots = axes.scatter(
-        alphas[::-1], betas[::-1], size, _percentiles(order)[::-1], cmap="viridis_r"
-    )
-    axes.scatter([10], [5], 130, BASELINE, marker="*", label="paper")
-    axes.set(xlabel="alpha (cycle)", ylabel="beta (colour identity)")
-    if alphas.min() > 0:
-        axes.set_xscale("log")
-    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1))
-    figure.colorbar(dots, label="% of trials outranked")
-    return figure
-
-
 def _parts(order: list[Trial]) -> Figure | None:
-    names = [name for name in PARTS if any(name in trial.params for trial in order)]
+    drawn = (item for trial in order for item in trial.params.items())
+    names = list(dict.fromkeys(name for name, value in drawn if isinstance(value, int | str)))
     if not names:
         return None
     figure, jitter = _figure(9, 2.8), np.random.default_rng(0)
-    widths = [2 if name == "mswed_depth" else 1 for name in names]
-    row = figure.subplots(1, len(names), sharey=True, squeeze=False, width_ratios=widths)[0]
+    row = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(row, names, strict=True):
         settings = [trial.params.get(name) for trial in order]
         values = sorted({value for value in settings if value is not None})

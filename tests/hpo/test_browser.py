@@ -46,7 +46,7 @@ def test_the_report_opens_offline_with_all_its_pictures(finished, page, tmp_path
     page.goto((finished.storage / "tiny/results/report.html").as_uri())
     page.screenshot(path=tmp_path / "report.png", full_page=True)
     widths = page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)")
-    assert len(widths) == 5
+    assert len(widths) == 4
     assert min(widths) > 100
     assert [url.partition(":")[0] for url in requested if not url.startswith("data:")] == ["file"]
 

@@ -46,7 +46,7 @@ def test_importance_counts_pruned_trials_and_edges_are_flagged(finished, tmp_pat
     assert compute.epochs_trained < compute.epochs_unpruned / 3 == 240
     assert cli("report", "tiny", "--to", "report.html")[0] == 0
     page = (tmp_path / "report.html").read_text()
-    assert (page.count("<img"), "edge of its range" in page) == (4, True)
+    assert (page.count("<img"), "edge of its range" in page) == (3, True)
 
 
 @pytest.mark.parametrize("lines", [4, 5, 9])
