@@ -18,7 +18,7 @@ from model.method_import import method_name
 from model.recognition.recogniser import Recogniser, Recognisers
 from model.training.cuda_graph import Replay, checked_replay
 from model.training.flat_adam import flatten_parameters
-from model.training.precision import best_device, training_precision
+from model.training.precision import best_device, training_precision, training_settings
 from model.training.step import StepInputs
 
 # Checking and capturing a graph costs about a dozen eager steps.
@@ -26,6 +26,7 @@ STEPS_THAT_REPAY_A_GRAPH = 100
 
 
 class Trainer:
+    @training_settings()
     def __init__(
         self,
         config: Method,
@@ -43,8 +44,6 @@ class Trainer:
         where some have several.
         """
         self.device = device = device or best_device()
-        if device.type == "cuda":
-            torch.backends.cudnn.benchmark = True
         self.config, self.epoch = config, 0
         self.recognisers = None
         if recogniser and config.uses_recognisers:
@@ -61,6 +60,7 @@ class Trainer:
         self.steps_per_epoch = len(self.step.plan["images"])
         self.replay: Replay | None = None
 
+    @training_settings()
     def train_epoch(self) -> dict[str, float]:
         """Returns the mean of each loss."""
         between = self.step.before_epoch(self.epoch, self.generators)
@@ -90,6 +90,7 @@ class Trainer:
         step.position.zero_()
         step.loss_sums.zero_()
 
+    @training_settings()
     def generators(self) -> nn.ModuleDict:
         """A copy to score and export: of the average, where weights are averaged."""
         scored = copy.deepcopy(self.step.generators).requires_grad_(False).eval()
@@ -98,6 +99,7 @@ class Trainer:
             flatten_parameters(scored).copy_(self.step.average / filled)
         return scored
 
+    @training_settings()
     def start_from(self, weights: Path) -> None:
         """Gives the generators trained weights, before the first epoch."""
         load_matching_weights(self.step.generators, weights)
@@ -110,6 +112,7 @@ class Trainer:
         header = {"config": self.config.as_dict(), "epoch": self.epoch}
         return lambda: tensor_file.encode("checkpoint", state, **header)
 
+    @training_settings()
     def restore(self, path: Path) -> None:
         saved, header = tensor_file.read("checkpoint", path)
         stored = header["config"]
