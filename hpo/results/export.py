@@ -6,17 +6,17 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import nn
-
 from hpo.record.study import Study
 from hpo.record.trial import Trial
 from hpo.results.configuration import as_yaml
 from hpo.results.templating import render
+from hpo.results.trained import load_generators as load_generators
+from hpo.results.trained import onnx_graphs, stored_weights
 from infra.storage.local import write_atomically
 from model.errors import InputError
-from model.inference.exports import SCORES_FILE, WEIGHTS_FILE
-from model.inference.weights_file import read_generators
+from model.inference.exports import SCORES_FILE, WEIGHTS_FILE, read_scores
+from model.method_import import method_name
+from model.size import shown_size, width_and_height
 
 FORMAT_VERSION = 1
 FILES = {
@@ -27,21 +27,6 @@ FILES = {
     SCORES_FILE,
     "README.md",
 }
-
-
-def load_generators(study: Study, trial: Trial) -> nn.ModuleDict:
-    with study.root.borrowed(stored_weights(study, trial)) as path:
-        return read_generators(path, torch.device("cpu"))[0]
-
-
-def stored_weights(study: Study, trial: Trial) -> str:
-    key = study.weights_key(trial)
-    if key is None or not study.root.exists(key):
-        raise InputError(
-            f"trial {trial.number} ({trial.state}) has no weights; a study keeps those of trial "
-            f"0, of unfinished trials and of its {study.config.keep} best (the setting keep)"
-        )
-    return key
 
 
 def check_replaceable(folder: Path, study_id: str | None, force: bool) -> None:
@@ -61,7 +46,7 @@ def check_replaceable(folder: Path, study_id: str | None, force: bool) -> None:
         raise InputError(
             f"{folder} holds {min(names - FILES or names)} and is no mere export; give a new folder"
         )
-    if not force and json.loads((folder / SCORES_FILE).read_bytes()).get("study_id") != study_id:
+    if not force and read_scores(folder).get("study_id") != study_id:
         raise InputError(
             f"{folder} holds the export of another study; give a new folder, or --force"
         )
@@ -70,8 +55,6 @@ def check_replaceable(folder: Path, study_id: str | None, force: bool) -> None:
 def export_trial(
     study: Study, folder: str | Path, number: int | None = None, force: bool = False
 ) -> Trial:
-    from model.inference.onnx_export import to_onnx
-
     if number is not None and not 0 <= number < len(study.trials):
         raise InputError(
             f"there is no trial {number}; {study.name} has 0 to {len(study.trials) - 1}"
@@ -84,12 +67,21 @@ def export_trial(
     folder = Path(folder).expanduser()
     check_replaceable(folder, study.origin["id"], force)
     scores = _scores(study, trial)
+    graphs, size = onnx_graphs(study, trial), trial.config["image_size"]
+    card = render(
+        "model_card.md",
+        scores=scores,
+        epochs=trial.config["epochs"],
+        size=shown_size(size),
+        sides=width_and_height(size),
+        graphs=list(graphs),
+    )
     contents = {
         "config.yaml": as_yaml(study, trial).encode(),
         WEIGHTS_FILE: study.root.read(stored_weights(study, trial)),
         SCORES_FILE: json.dumps(scores, indent=2).encode(),
-        "README.md": render("model_card.md", scores=scores, config=trial.config).encode(),
-        **{f"{name}.onnx": graph for name, graph in to_onnx(load_generators(study, trial)).items()},
+        "README.md": card.encode(),
+        **{f"{name}.onnx": graph for name, graph in graphs.items()},
     }
     _swap_in(folder.resolve(), contents)
     return trial
@@ -107,6 +99,8 @@ def _scores(study: Study, trial: Trial) -> dict[str, Any]:
         "format": FORMAT_VERSION,
         "study": study.name,
         "study_id": study.origin["id"],
+        "method": method_name(trial.config),
+        "direction": study.config.direction,
         "trial": trial.number,
         "state": trial.state,
         "epoch": trial.best_epoch.number,
@@ -114,6 +108,8 @@ def _scores(study: Study, trial: Trial) -> dict[str, Any]:
         "protocol": study.origin["protocol"],
         "data": study.origin["data"],
         "code": study.ledger.notes["code"],
+        "later_code": study.ledger.notes.get("later code", []),
+        "init": study.origin.get("init"),
         "test": test,
         "test_of_these_weights": {
             name: score

@@ -68,7 +68,7 @@ def load_config(
             ranges = copy.deepcopy(method.default_space)
             settings["space"] = {key: span for key, span in ranges.items() if key not in fixed}
         if data is not None:
-            _forget_folders_elsewhere(settings)
+            _forget_other_folders(settings, Path(data).expanduser(), searches)
         for key, value in changes.items():
             _change(settings, key.split("."), value)
         _anchor_paths(settings, Path.cwd())
@@ -119,11 +119,17 @@ def _import_variants_methods(settings: dict[str, Any], folders: list[Path]) -> N
                 raise InputError(f"variants.{name}.{error}") from None
 
 
-def _forget_folders_elsewhere(settings: dict[str, Any]) -> None:
+def _forget_other_folders(settings: dict[str, Any], data: Path, searches: bool) -> None:
     """`--data` names the data, so folders that do not lie below it belong to other data."""
     with contextlib.suppress(AttributeError, KeyError, TypeError):  # Validation names bad shapes.
         named = [path for split in settings["data"]["folders"].values() for path in split.values()]
-        if not all(map(is_below_data_path, named)):
+        are_below = all(
+            is_below_data_path(path) or Path(path).expanduser().is_relative_to(data.absolute())
+            for path in named
+        )
+        # An export names the folders of its own data, and may be trained on data laid out anew.
+        are_absent = not searches and data.is_dir() and not any((data / p).exists() for p in named)
+        if are_absent or not are_below:
             del settings["data"]["folders"]
 
 

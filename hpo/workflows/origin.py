@@ -30,7 +30,7 @@ def describe_origin(
 ) -> dict[str, Any]:
     recognition = describe_recognition(root, config, models)
     protocol = validation_protocol(root, config, data)
-    return {
+    origin: dict[str, Any] = {
         "fixed": {
             **config.comparability(),
             "data": data.fingerprint,
@@ -41,6 +41,12 @@ def describe_origin(
         "protocol": protocol | recognition,
         "data": describe_data(config, data),
     }
+    if config.init:
+        from hpo.workflows.initial_weights import describe_init
+
+        origin["init"] = describe_init(config, models)
+        origin["fixed"]["init"] = origin["init"]["weights"]
+    return origin
 
 
 def check_comparable(ledger: Ledger, config: StudyConfig, origin: dict[str, Any]) -> None:

@@ -21,6 +21,8 @@ from model.method_import import stored_config, user_modules
 from trainables import PACKAGES, ROOT, files
 from trainables.inputs import StudyInputs
 
+INIT_WEIGHTS = "init.safetensors"
+
 
 def begin_study(study: Study, checked: Checked) -> None:
     """The files go first, so that a ledger with an origin has them."""
@@ -32,6 +34,10 @@ def begin_study(study: Study, checked: Checked) -> None:
             files.IMAGES, encode_splits(train=data.train, validation=data.validation)
         )
         study.storage.write(files.TEST_IMAGES, encode_splits(test=data.test))
+        if config.init:
+            from hpo.workflows.initial_weights import init_weights
+
+            study.storage.write(INIT_WEIGHTS, init_weights(config).read_bytes())
         study.ledger.begin(
             study.name, config.objective, id=uuid.uuid4().hex, time=time.time(), **checked.origin
         )
@@ -65,6 +71,7 @@ def study_inputs(study: Study, models: Iterable[Method]) -> StudyInputs:
         objective=config.objective,
         recognition=config.recognition_in_use,
         direction=config.direction,
+        init=f"{study.name}/{INIT_WEIGHTS}" if config.init else None,
         checkpoint_seconds=60 * config.checkpoint_minutes,
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hpo.engine.local_engine import run_in_this_process
 from hpo.engine.trials import run_trials
+from hpo.record.pretrained_store import WEIGHTS_FOLDER
 from hpo.record.study import claimed, open_root
 from hpo.record.trial import Trial
 from hpo.results.export import check_replaceable, export_trial
@@ -32,6 +33,10 @@ def train_one(config: StudyConfig, folder: Path, force: bool) -> Trial:
         raise InputError("resources.gpus asks for a GPU, and this machine has none")
     folder = folder.resolve()
     scratch = folder.with_name(f"{folder.name}.unfinished")
+    if foreign := {path.name for path in scratch.glob("*")} - {NAME, WEIGHTS_FOLDER, ".DS_Store"}:
+        raise InputError(
+            f"{scratch} is to hold the progress, and has {min(foreign)} in it; give another --to"
+        )
     config = changed(config, {"name": NAME, "variants": {NAME: {}}})
     plan = fixed_plan(config.variant_configs(), [config.seed])
     try:

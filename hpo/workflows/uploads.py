@@ -15,6 +15,7 @@ from infra.storage import Storage, is_s3
 from model import pretrained
 from model.data.folders import image_files
 from model.data.source import DEMO
+from model.inference.exports import SCORES_FILE, WEIGHTS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +30,10 @@ def upload_inputs(root: Storage, checked: Checked) -> StudyConfig:
     keys = {name: provide_weights(root, name) for name in needed}
     for setting, name in networks.weights_from_files(config).items():
         changes[setting] = f"{root.uri}/{keys[name]}"
+    if config.init and not is_s3(config.init):
+        export = Path(config.init)
+        files = [path for name in (WEIGHTS_FILE, SCORES_FILE) if (path := export / name).exists()]
+        changes["init"] = _upload_files(root, export, files)
     return changed(config, changes)
 
 
@@ -51,8 +56,13 @@ def _upload_data(root: Storage, config: StudyConfig) -> dict[str, Any]:
 
 
 def _upload(root: Storage, source: Path) -> str:
+    if source.is_dir():
+        return _upload_files(root, source, image_files(source))
+    return f"{_upload_files(root, source.parent, [source])}/{source.name}"
+
+
+def _upload_files(root: Storage, base: Path, paths: list[Path]) -> str:
     """Under a name made from the content, so that a second submission sends nothing."""
-    base, paths = (source, image_files(source)) if source.is_dir() else (source.parent, [source])
     named = {path.relative_to(base).as_posix(): path for path in paths}
     listing = ascii([(name, pretrained.digest(path)) for name, path in named.items()])
     target = root.child(f"{DATA_FOLDER}/{hashlib.sha256(listing.encode()).hexdigest()[:16]}")
@@ -60,4 +70,4 @@ def _upload(root: Storage, source: Path) -> str:
         logger.info("Uploading %d files to %s", len(missing), target.uri)
         with ThreadPoolExecutor(8) as uploads:
             list(uploads.map(lambda name: target.write(name, named[name].read_bytes()), missing))
-    return target.uri if source.is_dir() else f"{target.uri}/{source.name}"
+    return target.uri

@@ -30,10 +30,15 @@ class Export:
     """Empty where the folder has only the weights."""
 
 
-def open_export(folder: str | Path, device: torch.device) -> Export:
+def weights_of(folder: str | Path) -> Path:
     weights = Path(folder).expanduser() / WEIGHTS_FILE
     if not weights.is_file():
         raise InputError(f"{folder} is no export: it has no {WEIGHTS_FILE}; see `hpo export`")
+    return weights
+
+
+def open_export(folder: str | Path, device: torch.device) -> Export:
+    weights = weights_of(folder)
     config = read_header("weights", weights)["config"]
     if method_name(config) in BUILT_IN:
         generators, _ = read_generators(weights, device)

@@ -1,12 +1,13 @@
 """The file of a trained model: its generators, and the recognisers that trained them."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from model import pretrained, tensor_file
 from model.method import Method
@@ -62,11 +63,12 @@ def read_generators(
     return generators.requires_grad_(False).eval(), config
 
 
-def load_matching_weights(generators: nn.ModuleDict, path: Path) -> float:
-    """Copies the tensors of equal name and shape. Returns their share of the generators' values."""
-    weights, _ = tensor_file.read("weights", path)
-    own = generators.state_dict()
-    matching = [name for name in own if name in weights and weights[name].shape == own[name].shape]
-    for name in matching:
-        own[name].copy_(torch.from_numpy(weights[name]))
-    return sum(own[name].numel() for name in matching) / sum(t.numel() for t in own.values())
+def matching_tensors(own: Mapping[str, Tensor], stored: Mapping[str, np.ndarray]) -> list[str]:
+    return [name for name in own if name in stored and stored[name].shape == own[name].shape]
+
+
+def load_matching_weights(generators: nn.ModuleDict, path: Path) -> None:
+    """Layers that the file lacks, or has in another shape, stay as they are."""
+    own, (stored, _) = generators.state_dict(), tensor_file.read("weights", path)
+    for name in matching_tensors(own, stored):
+        own[name].copy_(torch.from_numpy(stored[name]))

@@ -17,3 +17,5 @@ variants:
     cyclic_synthesis_weight: 30
     paired_l1_weight: 15
     judge_reconstructions: true
+  LSCIT: {<<: *plain, long_cycle_weight: 10}
+  Pix2Pix: {method: pix2pix}
