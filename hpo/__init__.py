@@ -1,4 +1,4 @@
-"""Hyperparameter studies for HE-CycleGAN. `docs/results.md` shows this API in use."""
+"""Hyperparameter studies for HE-CycleGAN. `docs/python.md` shows this API in use."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,25 @@ from infra.errors import InfraError
 from model.errors import InputError
 
 if TYPE_CHECKING:
-    from hpo.api import Study, confirm, export, load_export, match, open_study, run
+    from hpo.api import (
+        HECycleGAN,
+        Method,
+        Pix2Pix,
+        Study,
+        confirm,
+        export,
+        load_export,
+        match,
+        open_study,
+        run,
+    )
 
 __all__ = [
+    "HECycleGAN",
     "InfraError",
     "InputError",
+    "Method",
+    "Pix2Pix",
     "Study",
     "confirm",
     "export",

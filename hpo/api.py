@@ -1,12 +1,20 @@
-"""The Python API. Errors are InputError and InfraError, with the command line's messages."""
+"""The Python API.
+
+Bad input raises `InputError`, and a broken cluster or storage `InfraError`, each with the message
+that the command line would print. Progress goes to the logger `hpo` at level INFO.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from hpo.record import study as stored
 from hpo.record.study import DEFAULT_STORAGE, Study
-from hpo.record.study import open_study as open_study
 from infra.environment import configure_libraries
+from model.he_cyclegan.method import HECycleGAN as HECycleGAN
+from model.method import Method as Method
+from model.method_import import import_method
+from model.pix2pix.method import Pix2Pix as Pix2Pix
 
 if TYPE_CHECKING:
     from model.inference.translator import Translator
@@ -21,12 +29,48 @@ def run(
     storage: str | Path = DEFAULT_STORAGE,
     settings: Mapping[str, Any] | None = None,
 ) -> Study:
-    """Starts, resumes or extends a study. `settings` has the keys of `--set`."""
+    """Starts, resumes or extends a study, and returns when it has ended.
+
+    Everything that can be checked without a cluster is checked before anything is written. After
+    any error or interruption, the same call goes on from where the study stopped.
+
+    Example:
+        >>> study = hpo.run("quick", data="demo", settings={"trials": 6})
+        >>> study.best.params, study.best.score("fid")
+
+    Args:
+        study: A preset's name, or the path of a YAML file.
+        data: A folder, an archive, an s3:// prefix, or "demo". It replaces the file's own.
+        name: Default: the name of the preset or file.
+        storage: A folder or an s3:// prefix, which holds a folder for each study.
+        settings: Changes to the study, with the dotted keys of `--set`.
+
+    Returns:
+        The study, whose `best` is a completed trial.
+
+    Raises:
+        InputError: The settings or data are wrong, or would make the scores incomparable.
+        InfraError: No trial completed, another driver has the study, or the cluster or the
+            storage failed.
+    """
     configure_libraries()
     from hpo.settings.study_file import load_config
     from hpo.workflows.run import run_study
 
     return run_study(load_config(study, settings, data, name), storage)
+
+
+def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:
+    """Reads a study as it is now, also while it runs. Nothing is written, and no code imported.
+
+    Example:
+        >>> study = hpo.open_study("quick")
+        >>> [(trial.number, trial.state, trial.score("fid")) for trial in study.trials]
+
+    Raises:
+        InputError: There is no such study, or its ledger is damaged.
+    """
+    return stored.open_study(name, storage)
 
 
 def confirm(
@@ -36,23 +80,87 @@ def confirm(
     seeds: int = 3,
     finalists: int = 3,
     settings: Mapping[str, Any] | None = None,
+    method: str | None = None,
 ) -> dict[str, Any]:
-    """Returns what `hpo confirm --json` prints."""
+    """Retrains the finalists and the baseline, picks a winner, and scores both on the test set.
+
+    The winner is picked on validation scores alone, and becomes the study's `best`. A call that
+    was interrupted resumes.
+
+    Example:
+        >>> verdict = hpo.confirm("quick", seeds=2)
+        >>> verdict["winner"]["fid"], verdict["baseline"]["fid"], verdict["sentence"]
+
+    Args:
+        name: The study's name.
+        storage: Where the study is.
+        seeds: How often each is retrained, on seeds that the search did not use. At least 2.
+        finalists: How many of the best completed trials are retrained.
+        settings: Changes to `resources` and `tracking`, with the dotted keys of `--set`.
+        method: "package.module:Name", which is needed if the study trained your own method.
+
+    Returns:
+        What `hpo confirm --json` prints.
+
+    Raises:
+        InputError: The study has no test set or no completed trial, or compares variants.
+    """
     configure_libraries()
     from hpo.workflows.confirm import confirm_study
 
+    _import(method)
     return confirm_study(name, storage, seeds, finalists, settings or {})
 
 
-def export(study: Study, to: str | Path, *, trial: int | None = None, force: bool = False) -> int:
-    """Returns the number of the trial that it exported."""
+def export(
+    study: Study,
+    to: str | Path,
+    *,
+    trial: int | None = None,
+    force: bool = False,
+    method: str | None = None,
+) -> int:
+    """Writes a trial as a folder that works without the study. It appears whole or not at all.
+
+    Example:
+        >>> hpo.export(hpo.open_study("quick"), "export")
+
+    Args:
+        study: From `run` or `open_study`.
+        to: A new or empty folder, or an earlier export of this study.
+        trial: Default: the study's `best`.
+        force: Also replace another study's export. A folder with other files is never replaced.
+        method: "package.module:Name", for a trial of your own method that is neither the winner
+            nor the baseline.
+
+    Returns:
+        The number of the trial that was exported.
+
+    Raises:
+        InputError: The trial's weights were not kept, or `to` may not be replaced.
+    """
     configure_libraries()
     from hpo.results.export import export_trial
 
+    _import(method)
     return export_trial(study, to, trial, force).number
 
 
 def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator":
+    """Loads an export for translating, on a GPU if there is one. It runs no code from the folder.
+
+    Example:
+        >>> translator = hpo.load_export("export")
+        >>> photo = translator.translate(PIL.Image.open("sketch.png"))
+        >>> written, problems = translator.translate_files("sketches", "translated")
+
+    Args:
+        folder: From `export` or `hpo train`.
+        align: Whether each face is found and cropped first. Default: as in the training.
+
+    Raises:
+        InputError: The folder is no export, or is damaged.
+    """
     from model.inference.translator import Translator
 
     return Translator(folder, align)
@@ -66,8 +174,29 @@ def match(
     top: int | None = None,
     align: bool | None = None,
 ) -> "Matches":
+    """Ranks a gallery's photos for each sketch. A match is a measurement, and identifies nobody.
+
+    Example:
+        >>> hpo.match("export", "sketches", "photos", top=5).ranked["sketch.png"]
+
+    Args:
+        export: From `export` or `hpo train`.
+        sketches: An image or a folder.
+        gallery: A folder of photos.
+        top: How many photos are listed for each sketch. Default: all.
+        align: As for `load_export`.
+
+    Returns:
+        The rankings, the rank scores where names say who is who, and a message for each file
+        that could not be used.
+    """
     configure_libraries()
     from model.recognition.gallery import match_files
 
     folders = Path(sketches).expanduser(), Path(gallery).expanduser()
     return match_files(load_export(export, align=align), *folders, top)
+
+
+def _import(method: str | None) -> None:
+    if method:
+        import_method(method, [Path.cwd()])

@@ -5,7 +5,6 @@ import graphlib
 import re
 
 import grimp
-import pytest
 
 from model.method import BUILT_IN, Method
 from model.method_import import known_method
@@ -24,21 +23,21 @@ def test_no_modules_import_each_other_in_a_circle():
     assert set(order) == graph.modules
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_only_a_methods_folder_and_the_presets_name_its_fields(name):
-    method = known_method(name)
-    shared = {field.name for field in dataclasses.fields(Method)}
-    own = {field.name for field in dataclasses.fields(method)} - shared
-    plain = "|".join(own & PLAIN_WORDS)
-    named = re.compile(
-        rf"\b({'|'.join(own - PLAIN_WORDS)})\b|(config|base|params)(\.|\[\"|\.get\(\")({plain})\b"
-    )
-    folder = REPOSITORY.joinpath(*method.__module__.split(".")[:-1])
-    found = {
-        f"{path.relative_to(REPOSITORY)}: {match[0]}"
-        for package in PACKAGES
-        for path in (REPOSITORY / package).rglob("*")
-        if path.suffix in (".py", ".html", ".md") and folder not in path.parents
-        for match in named.finditer(path.read_text())
+def test_only_a_methods_folder_and_the_presets_name_its_fields():
+    def fields_of(method):
+        return {field.name for field in dataclasses.fields(method)}
+
+    by_folder = {
+        REPOSITORY.joinpath(*method.__module__.split(".")[:-1]): fields_of(method)
+        for method in map(known_method, BUILT_IN)
     }
+    found = set()
+    for path in (path for package in PACKAGES for path in (REPOSITORY / package).rglob("*")):
+        if path.suffix in (".py", ".html", ".md"):
+            foreign = set().union(*by_folder.values()) - by_folder.get(
+                path.parent, fields_of(Method)
+            )
+            distinct, plain = "|".join(foreign - PLAIN_WORDS), "|".join(foreign & PLAIN_WORDS)
+            named = rf"\b({distinct})\b|(config|base|params)(\.|\[\"|\.get\(\")({plain})\b"
+            found |= {f"{path.name}: {match[0]}" for match in re.finditer(named, path.read_text())}
     assert not found
