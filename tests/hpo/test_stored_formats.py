@@ -12,6 +12,7 @@ from hpo.record.study import claimed
 from hpo.results.leaderboard import as_json
 from hpo.search.director import Director
 from hpo.search.plan import search_plan
+from hpo.settings.study_file import load_config
 from hpo.workflows.origin import check_comparable
 from model.data.dataset import read_splits
 from model.data.loading import load_dataset
@@ -19,6 +20,7 @@ from model.data.source import DataSource
 from model.he_cyclegan.method import HECycleGAN
 from model.inference.translation import translate_pixels
 from model.inference.weights_file import read_generators
+from model.method_import import stored_config
 from model.training.trainer import Trainer
 from tests.support import REPOSITORY
 from trainables import files
@@ -70,3 +72,14 @@ def test_the_same_files_keep_their_fingerprint_and_split(tmp_path):
         "70c20ae260567ff9",
         ["5.png", "7.png"],
     )
+
+
+def test_an_export_still_translates_and_describes_its_training(study, tmp_path):
+    export = shutil.copytree(STORED / "format-1-export", tmp_path / "export")
+    shutil.copy(STORED / "format-1/trials/1/weights-1.safetensors", export / "weights.safetensors")
+    sketch = read_splits(study.storage.cached(files.IMAGES))["train"].sketches[0]
+    photo = api.load_export(export).translate(Image.fromarray(sketch))
+    expected = np.array(Image.open(STORED / "format-1/expected.png"), int)
+    np.testing.assert_allclose(np.array(photo), expected, atol=1)
+    config = load_config(export / "config.yaml", searches=False)
+    assert config.base == stored_config(study.trials[1].config)

@@ -111,3 +111,28 @@ def test_a_value_that_fits_no_form_is_told_all_of_them():
 def test_the_paper_preset_is_the_papers_scale():
     config = load_config("paper")
     assert (config.base.baseline(), config.resources.gpus) == (HECycleGAN(), 1)
+
+
+@pytest.mark.parametrize(("epochs", "rungs"), [(2, []), (9, [2, 8]), (500, [20, 80, 320])])
+def test_the_first_rung_follows_the_epochs(tmp_path, epochs, rungs):
+    config = load(tmp_path, f"epochs: {epochs}")
+    assert config.rungs == changed(config, {}).rungs == rungs
+
+
+@pytest.mark.parametrize(
+    ("folder", "searches", "is_kept"),
+    [
+        ("drawn", True, True),
+        ("drawn", False, True),
+        ("{data}/drawn", True, True),
+        ("/other/data/drawn", True, False),
+        ("s3://bucket/drawn", False, False),
+        ("laid/out/otherwise", False, False),
+    ],
+)
+def test_data_on_the_command_line_is_never_ignored(tmp_path, folder, searches, is_kept):
+    (tmp_path / "data/drawn").mkdir(parents=True)
+    named = dict.fromkeys(("sketches", "photos"), folder.format(data=tmp_path / "data"))
+    (tmp_path / "s.yaml").write_text(yaml.safe_dump({"data": {"folders": {"train": named}}}))
+    source = load_config(tmp_path / "s.yaml", data=tmp_path / "data", searches=searches).data
+    assert (source.path, bool(source.folders)) == (str(tmp_path / "data"), is_kept)
