@@ -32,6 +32,8 @@ class Epoch:
     """Epochs already recorded that were trained again to get here from a checkpoint."""
     match_curves: dict[str, list[float]] = field(default_factory=dict)
     """The CMC of each way of matching, at a new best epoch of a study with recognition."""
+    superseded: bool = False
+    scores_of_best: dict[str, float] = field(default_factory=dict)
     # The driver adds the rest.
     time: float = 0.0
     study_seconds: float = 0.0

@@ -78,7 +78,7 @@ class Ledger:
         return self.notes["origin"]["objective"]
 
     @property
-    def _has_variants(self) -> bool:
+    def has_variants(self) -> bool:
         return bool(self.notes["origin"].get("fixed", {}).get("variants"))
 
     def distributions(self) -> dict[str, BaseDistribution]:
@@ -159,7 +159,7 @@ class Ledger:
 
     def _from_optuna(self, frozen: FrozenTrial) -> Trial:
         notes = frozen.user_attrs
-        if frozen.number == 0 and notes["label"] == "paper" and not self._has_variants:
+        if frozen.number == 0 and notes["label"] == "paper" and not self.has_variants:
             notes = notes | {"label": BASELINE}  # Its name in format 1.
         return Trial(
             frozen.number,

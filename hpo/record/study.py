@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hpo.record.ledger import Ledger
-from hpo.record.trial import Trial, ranked
+from hpo.record.trial import Trial, ranked, ranked_variants
 from hpo.settings.study_config import StudyConfig
 from infra.environment import is_ray_job
 from infra.storage import Storage, open_storage
@@ -77,6 +77,8 @@ class Study:
     def best(self) -> Trial | None:
         if self.verdict:
             return self.ledger.trials[self.verdict["winner"]["trial"]]
+        if self.ledger.has_variants:  # The best seed of the best variant.
+            return next((seeds[0] for seeds in ranked_variants(self.ledger.trials)), None)
         return next(iter(ranked(self.ledger.trials)), None)
 
     @property
@@ -102,10 +104,20 @@ class Study:
     def is_published(self) -> bool:
         return self.ledger.notes.get("published") == self.outcome
 
+    def curves(self) -> list[dict[str, Any]]:
+        """One row for each epoch of each trial, with its scores and losses, as pandas takes it."""
+        return [
+            {"trial": trial.number, "label": trial.label, "epoch": epoch.number, **epoch.scores}
+            | {f"loss/{name}": value for name, value in epoch.losses.items()}
+            | {"seconds": epoch.seconds.get("total")}
+            for trial in self.trials
+            for epoch in trial.epochs
+        ]
+
     def mlflow_links(self) -> dict[str, Any]:
         try:
             return json.loads(self.storage.read(MLFLOW_LINKS))
-        except FileNotFoundError:
+        except (FileNotFoundError, ValueError):  # The next sync writes it again.
             return {}
 
     def weights_key(self, trial: Trial) -> str | None:
