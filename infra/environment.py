@@ -1,6 +1,10 @@
-"""Settings that Ray and MLflow read when they are imported. Each yields to the user's own."""
+"""What we set in Ray, MLflow and the rest. Each variable yields to the user's own."""
 
+import contextlib
+import logging
 import os
+import sys
+from collections.abc import Iterator, Mapping
 
 _DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -14,22 +18,55 @@ _DEFAULTS = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "ORT_DISABLE_TELEMETRY": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
-    # The ledger is the record, so Tune keeps none and leaves signals and output to us.
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
-    "TUNE_MAX_PENDING_TRIALS_PG": "1000",
-    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
-    "TUNE_WARN_THRESHOLD_S": "1e9",
 }
+# On Linux too, this keeps Ray on 127.0.0.1.
+RAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# What importing MLflow sets where MLFLOW_LOGGING_LEVEL is not given.
+_MLFLOW_LEVELS = {"mlflow": logging.INFO, "alembic": logging.WARNING, "huey": logging.WARNING}
 
 
 def configure_libraries() -> None:
-    for name, value in _DEFAULTS.items():
-        os.environ.setdefault(name, value)
+    """For a process that is ours, before it imports the libraries."""
+    os.environ.update(_DEFAULTS | dict(os.environ))
     if is_embedded():
-        # On Linux too, this keeps Ray on 127.0.0.1.
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+        os.environ.update(RAY_ON_LOOPBACK)
+
+
+@contextlib.contextmanager
+def libraries_configured() -> Iterator[None]:
+    """For a caller's process, which gets its variables and log levels back afterwards."""
+    sets_levels = "mlflow" not in sys.modules and "MLFLOW_LOGGING_LEVEL" not in os.environ
+    try:
+        with default_variables(_DEFAULTS):
+            yield
+    finally:
+        if sets_levels and "mlflow" in sys.modules:
+            for name, level in _MLFLOW_LEVELS.items():
+                logging.getLogger(name).setLevel(level)
+
+
+@contextlib.contextmanager
+def default_variables(defaults: Mapping[str, str]) -> Iterator[None]:
+    """Whatever else the block does to the environment is undone too."""
+    before = dict(os.environ)
+    os.environ.update({name: value for name, value in defaults.items() if name not in before})
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before.items() - os.environ.items())
+
+
+@contextlib.contextmanager
+def log_level(name: str, level: int) -> Iterator[None]:
+    logger = logging.getLogger(name)
+    before = logger.level
+    logger.setLevel(level)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
 
 
 def is_embedded() -> bool:

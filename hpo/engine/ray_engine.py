@@ -11,7 +11,6 @@ from hpo.record.trial import Trial
 from hpo.search.director import Director
 from hpo.search.plan import Plan
 from hpo.settings.study_config import StudyConfig
-from infra import stopping
 from infra.environment import is_embedded
 from infra.storage import Storage
 from trainables.inputs import StudyInputs
@@ -36,11 +35,12 @@ class RayEngine(contextlib.ExitStack):
     def place(self, trials: list[Trial]) -> "Placement":
         """Decides once what each trial gets. `trials` are those that the study has so far."""
         from hpo.engine.placement import place
+        from hpo.engine.user_code import ship_user_methods
         from infra.deploy import cluster
 
         if self.placement is None:
             self.enter_context(cluster.connected())
-            self.enter_context(stopping.stop_between_writes())  # Ray has just set its own.
+            ship_user_methods()
             counts = self.origin["data"]["splits"]["train"]
             images = counts["sketches"] + counts["photos"]
             left = self.plan.unstarted(trials) + sum(not trial.finished for trial in trials)

@@ -22,12 +22,21 @@ from ray.tune.search import Searcher
 from hpo.record.trial import Trial
 from hpo.search.director import Director
 from infra import stopping
+from infra.environment import default_variables, log_level
 from infra.errors import one_line
 from trainables.messages import Assignment, Setback
 
 logger = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_COUNTS = 2.0
+# The ledger is the record, so Tune keeps none and leaves signals and output to us.
+TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",
+    "TUNE_MAX_PENDING_TRIALS_PG": "1000",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+}
 RAY_OUT_OF_MEMORY = re.compile(r"killed due to the node running low on memory")
 TASK_ERROR = re.compile(r"ray::\w+\.\w+\(\)")
 
@@ -123,8 +132,9 @@ def run_tuner(
 ) -> None:
     searcher = LedgerSearcher(director, assign, slots)
     scheduler = LedgerScheduler(searcher)
-    logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     with (
+        default_variables(TUNE_SETTINGS),
+        log_level("ray.tune", logging.CRITICAL),
         tempfile.TemporaryDirectory(prefix="hpo-tune-") as scratch,
         contextlib.redirect_stdout(io.StringIO()),
     ):

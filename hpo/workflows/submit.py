@@ -9,6 +9,7 @@ from pathlib import Path
 
 import yaml
 
+from hpo.engine.user_code import copy_user_methods
 from hpo.record.study import open_root
 from hpo.settings.study_config import StudyConfig
 from hpo.workflows.checks import check
@@ -47,6 +48,7 @@ def submit_study(config: StudyConfig, storage: str, address: str, wait: bool, dr
             shutil.copytree(
                 ROOT / package, folder / package, ignore=shutil.ignore_patterns("__pycache__")
             )
+        copy_user_methods(folder)
         (folder / "study.yaml").write_text(yaml.safe_dump(shipped.as_written(), sort_keys=False))
         job = jobs.submit(client, command + ["--dry-run"] * dry_run, folder, variables)
     logger.info("Submitted %s. It runs on if you leave; `ray job stop %s` pauses it", job, job)

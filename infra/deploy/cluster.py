@@ -5,6 +5,8 @@ import logging
 import math
 import os
 import secrets
+import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,16 +14,22 @@ from typing import Any
 from unittest import mock
 
 import ray
+from ray._private import ray_constants
 from ray._private.node import Node
 from ray._private.state import state as ray_state
+from ray._raylet import AuthenticationTokenLoader
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from infra import stopping
-from infra.environment import is_embedded, is_ray_job
+from infra.environment import RAY_ON_LOOPBACK, default_variables, is_embedded, is_ray_job, log_level
 from infra.errors import InfraError, one_line
 from infra.storage import Storage, open_storage
 
-OBJECT_STORE_BYTES = 100 * 2**20  # Only reports pass through it.
+STORE_BYTES = 100 * 2**20  # Only reports pass through Ray's object store.
+LEAST_FREE_BYTES = 32 * 2**20
+# A socket's path holds 103 bytes on macOS and 107 on Linux, and Ray adds up to 68.
+LONGEST_TEMPORARY_FOLDER = 35
+QUIET: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
 MOST_AUTOSCALED_NODES = 16
 CHECK_SECONDS = 120
 WORKER_BYTES = 1.25 * 2**30  # PyTorch, Inception and a small model.
@@ -31,41 +39,68 @@ Resources = dict[str, float]
 
 @contextlib.contextmanager
 def connected() -> Iterator[None]:
+    """Uses the caller's Ray, or attaches to RAY_ADDRESS, or starts one, and leaves no trace."""
     if ray.is_initialized():
         yield
         return
-    folder = Path.cwd()
-    try:
-        _start() if is_embedded() else _attach()
-        if is_ray_job():  # Nodes that share a disk each unpack the job's folder anew, under us.
-            os.chdir(Path.home())
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(default_variables({}))
+        undo.enter_context(log_level("ray", logging.ERROR))
+        with stopping.starting_ray():
+            _start(undo) if is_embedded() else _attach(undo)
         yield
-    finally:
-        ray.shutdown()
-        with contextlib.suppress(FileNotFoundError):
-            os.chdir(folder)
 
 
-def _start() -> None:
+def _start(undo: contextlib.ExitStack) -> None:
     if "RAY_AUTH_TOKEN_PATH" not in os.environ and not (Path.home() / ".ray/auth_token").exists():
         os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex())  # Or Ray stores one in ~/.ray.
+        undo.callback(AuthenticationTokenLoader.instance().reset_cache)
+    os.environ.update(RAY_ON_LOOPBACK)
+    # That is for its processes. This one read the variable on import, perhaps the caller's import.
+    undo.enter_context(mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+    folder = _temporary_folder(undo)
+    undo.callback(ray.shutdown)
     # Even with the dashboard and statistics off, its process asks the cloud metadata addresses
     # where it runs and posts a report. Ray has no switch for that, and nothing here needs it.
     with mock.patch.object(Node, "start_api_server"):
-        ray.init(
-            "local",
-            include_dashboard=False,
-            object_store_memory=OBJECT_STORE_BYTES,
-            logging_level=logging.ERROR,
-            log_to_driver=False,
+        try:
+            ray.init("local", include_dashboard=False, object_store_memory=STORE_BYTES, **QUIET)
+        except Exception as error:  # Ray's own are of no particular type.
+            raise InfraError(f"Ray did not start in {folder}/ray: {one_line(error)}") from error
+
+
+def _temporary_folder(undo: contextlib.ExitStack) -> Path:
+    """Ray keeps its sockets and logs there. On a full disk it would hang, and then not say why."""
+    folder = Path(os.environ.get("RAY_TMPDIR") or os.environ.get("TMPDIR") or "/tmp").absolute()
+    is_too_long = len(bytes(folder)) > LONGEST_TEMPORARY_FOLDER
+    if is_too_long:
+        folder = Path("/tmp")
+    if folder.exists() and shutil.disk_usage(folder).free < LEAST_FREE_BYTES:
+        raise InfraError(
+            f"the disk under {folder} is full, and Ray needs {LEAST_FREE_BYTES // 2**20} MiB "
+            "there; free some, or set RAY_TMPDIR to a short path on another disk"
         )
+    if is_too_long:
+        own = tempfile.TemporaryDirectory(prefix="hpo-", dir=folder, ignore_cleanup_errors=True)
+        folder = Path(undo.enter_context(own))
+    os.environ["RAY_TMPDIR"] = str(folder)
+    return folder
 
 
-def _attach() -> None:
+def _attach(undo: contextlib.ExitStack) -> None:
+    undo.callback(ray.shutdown)
     try:
-        ray.init(logging_level=logging.ERROR, log_to_driver=False)
-    except ConnectionError as error:
+        ray.init(**QUIET)
+    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise InfraError(f"cannot reach Ray at RAY_ADDRESS: {one_line(error)}") from error
+    if is_ray_job():  # Nodes that share a disk each unpack the job's folder anew, under us.
+        undo.callback(_return_to, Path.cwd())
+        os.chdir(Path.home())
+
+
+def _return_to(folder: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.chdir(folder)
 
 
 def node_resources() -> list[Resources]:
