@@ -1,13 +1,16 @@
 """What all pretrained networks share: reading their weights, and their input scale."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import numpy as np
 import safetensors.torch
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from model.errors import InputError
+from model.training.precision import full_precision
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
@@ -21,6 +24,23 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         return dict(torch.load(path, "cpu", weights_only=True))
     except Exception as error:  # A file that is something else fails in many ways.
         raise InputError(f"{path} holds no weights that load safely") from error
+
+
+@full_precision()
+def features_of(
+    network: Callable[[Tensor], Tensor], pixels: np.ndarray, device: torch.device
+) -> np.ndarray:
+    """A row for each 8-bit image. `network` gets them as (N, 3, height, width), still in 8 bits."""
+    batch_size = 32 if device.type == "cuda" else 2  # A CPU is fastest within its cache.
+    batches = torch.from_numpy(pixels).permute(0, 3, 1, 2).split(batch_size)
+    # A copy, since a view of a class token would keep all the other tokens alive.
+    return np.concatenate([network(batch.to(device)).cpu().numpy().copy() for batch in batches])
+
+
+def scaled_to(images: Tensor, side: int) -> Tensor:
+    """From 8 bits to squares in [-1, 1]."""
+    resized = F.interpolate(images.float(), (side, side), mode="bicubic", antialias=True)
+    return resized.clamp(0, 255) / 127.5 - 1
 
 
 def normalised(

@@ -12,6 +12,7 @@ from model.size import Size
 INCEPTION = "timm/inception_v3.tv_in1k"
 VGG16 = "timm/vgg16.tv_in1k"
 RESNET18 = "timm/resnet18.tv_in1k"
+DINO = "timm/vit_small_patch14_dinov2.lvd142m"
 TENSORFLOW_INCEPTION = "tensorflow"
 _WHOLE = "+classifier"
 

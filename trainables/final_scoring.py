@@ -9,11 +9,11 @@ from torch import nn
 
 from model.data.dataset import read_splits
 from model.data.pairing import number_people
-from model.inference.translation import translate_pixels
+from model.domains import given_and_wanted
+from model.inference.translation import generator_for, translate_pixels
 from model.inference.weights_file import read_generators, read_recognisers
 from model.method import Method
-from model.metrics.distances import frechet_distance
-from model.metrics.evaluation import PAIRED_SCORES
+from model.metrics.distances import frechet_distance, kernel_distance
 from model.recognition.matching import Lineup, rank_scores
 from model.recognition.recogniser import Recognisers, untuned_recognisers
 from trainables import files
@@ -25,7 +25,10 @@ class _TestSet:
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
         self.images = read_splits(bench.study.cached(files.TEST_IMAGES))["test"]
-        self.real_features = bench.evaluator.features(self.images.photos)
+        self.given, self.wanted = given_and_wanted(
+            bench.inputs.direction, self.images.sketches, self.images.photos
+        )
+        self.real_features = bench.evaluator.inception(self.wanted)
         recognises = bench.inputs.recognition and self.images.pair_count
         self.judged = self.lineup(bench.judge) if recognises else None
 
@@ -33,10 +36,10 @@ class _TestSet:
         bench = self.bench
         generators, _ = read_generators(weights, bench.device, config)
         scores = self._quality(
-            translate_pixels(generators["sketch_to_photo"], self.images.sketches)
+            translate_pixels(generator_for(generators, bench.inputs.direction), self.given)
         )
         # FID falls with the sample count, so the floor has no more real photos than were generated.
-        floor = bench.real_features[: len(self.images.sketches)]
+        floor = bench.scorer.real_features["inception"][: len(self.given)]
         scores["floor_fid"] = frechet_distance(floor, self.real_features)
         if self.judged:
             own = read_recognisers(weights, bench.device, bench.weights)
@@ -46,10 +49,8 @@ class _TestSet:
     @functools.cached_property
     def no_synthesis(self) -> dict[str, Any]:
         """The sketches themselves in the place of generated photos."""
-        untuned = untuned_recognisers(
-            self.images.photos.shape[1], self.bench.device, self.bench.weights
-        )
-        return self._quality(self.images.sketches) | self._recognition(None, untuned)
+        untuned = untuned_recognisers(self.bench.image_size, self.bench.device, self.bench.weights)
+        return self._quality(self.given) | self._recognition(None, untuned)
 
     def lineup(self, recognisers: Recognisers) -> Lineup:
         test = self.images
@@ -58,11 +59,10 @@ class _TestSet:
 
     def _quality(self, photos: np.ndarray) -> dict[str, Any]:
         evaluator, count = self.bench.evaluator, self.images.pair_count
-        scores = evaluator.against_set(photos, self.real_features)
-        if count:
-            pairs = photos[:count], self.images.photos[:count]
-            scores |= {name: evaluator.against_partners(name, *pairs) for name in PAIRED_SCORES}
-        return scores
+        features = evaluator.inception(photos), self.real_features
+        (pairs,) = evaluator.against_partners(self.wanted[:count], [photos[:count]])
+        scores = {"fid": frechet_distance(*features), "kid": kernel_distance(*features)}
+        return scores | {name: float(values.mean()) for name, values in pairs.items()}
 
     def _recognition(self, generators: nn.ModuleDict | None, own: Recognisers) -> dict[str, Any]:
         assert self.judged

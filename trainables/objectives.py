@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal
 
-Objective = Literal["fid", "lpips", "ssim", "rank1"]
+Objective = Literal["fid", "dino_fd", "lpips", "ssim", "rank1"]
 
 
 def as_loss(objective: Objective, score: float) -> float:

@@ -9,13 +9,13 @@ import torch
 from torch import nn
 
 from infra.storage import open_storage
-from model import pretrained, tensor_file
+from model import pretrained
 from model.data.dataset import read_splits
 from model.data.pairing import number_people
-from model.inference.translation import translate_pixels
+from model.domains import given_and_wanted
+from model.inference.translation import generator_for, translate_pixels
 from model.method import Method
-from model.metrics.distances import frechet_distance
-from model.metrics.evaluation import PAIRED_SCORES, Evaluator
+from model.metrics.evaluator import Evaluator
 from model.recognition.matching import Curves, Lineup, rank_scores
 from model.recognition.recogniser import Recogniser, Recognisers, pretrained_recogniser
 from model.recognition.settings import RecogniserSettings
@@ -24,6 +24,7 @@ from model.training.trainer import Trainer
 from trainables import files
 from trainables.devices import trial_device
 from trainables.inputs import StudyInputs
+from trainables.validation import Validation, read_real_features
 
 SMALLEST_GALLERY = 100
 
@@ -39,9 +40,15 @@ class Workbench:
         self.study = self.root.child(inputs.study)
         splits = read_splits(self.study.cached(files.IMAGES))
         self.train, self.validation = splits["train"], splits["validation"]
-        stored, _ = tensor_file.read("features", self.study.cached(files.REAL_FEATURES))
-        self.real_features = stored["photos"]
+        self.validation_inputs, wanted = given_and_wanted(
+            inputs.direction, self.validation.sketches, self.validation.photos
+        )
         self.evaluator = Evaluator(inputs.fid_weights, self.device, self.weights)
+        real_features = read_real_features(self.study.cached(files.REAL_FEATURES))
+        self.scorer = Validation(
+            self.evaluator, real_features, wanted[: self.validation.pair_count]
+        )
+        self.image_size = wanted.shape[2], wanted.shape[1]
 
     def weights(self, name: str) -> Path:
         return self.root.cached(self.inputs.weights[name])
@@ -84,18 +91,24 @@ class Workbench:
         return trainer
 
     def validate(self, generators: nn.ModuleDict) -> tuple[dict[str, float], Curves, np.ndarray]:
-        """The scores, the CMC curves, and the generated photos that earned them."""
-        validation, objective = self.validation, self.inputs.objective
-        photos = translate_pixels(generators["sketch_to_photo"], validation.sketches)
-        scores = {"fid": frechet_distance(self.evaluator.features(photos), self.real_features)}
-        if objective in PAIRED_SCORES:
-            pairs = photos[: validation.pair_count], validation.photos[: validation.pair_count]
-            scores[objective] = self.evaluator.against_partners(objective, *pairs)
+        """The scores, the CMC curves, and the generated images that earned them."""
+        generated = self.translate(generators)
         curves = self.lineup.curves(generators) if self.inputs.recognition else {}
-        return scores | rank_scores(curves), curves, photos
+        scores = self.scorer.scores(generated, self.inputs.objective)
+        return scores | rank_scores(curves), curves, generated
+
+    def translate(self, generators: nn.ModuleDict) -> np.ndarray:
+        generator = generator_for(generators, self.inputs.direction)
+        return translate_pixels(generator, self.validation_inputs)
+
+    def paired_scores(self, generated: np.ndarray) -> dict[str, float]:
+        """Too slow for every epoch, so they are for a trial's best. Unpaired data has none."""
+        if not self.validation.pair_count:
+            return {}
+        return {"lpips": self.scorer.lpips(generated), "ssim": self.scorer.ssim(generated)}
 
     def _pretrained(self, settings: RecogniserSettings) -> Recogniser:
-        return pretrained_recogniser(settings, self.train.photos.shape[1], self.weights)
+        return pretrained_recogniser(settings, self.image_size, self.weights)
 
 
 _kept: list[Workbench] = []

@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--direction",
         choices=directions,
-        default=directions[0],
+        help="default: the one that was scored",
         type=lambda text: text.replace("_", "-"),
     )
     parser.add_argument("--native", action="store_true", help="work at each image's own size")
@@ -37,7 +37,7 @@ def translate(options: Namespace) -> None:
 
     translator = Translator(options.export, options.align)
     written, problems = translator.translate_files(
-        options.input, options.to, options.direction, options.native
+        options.input, options.to, options.direction, options.native, options.force
     )
     for problem in problems:
         logger.warning("%s", problem)

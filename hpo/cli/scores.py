@@ -18,7 +18,7 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "evaluate", evaluate, summary, "--json")
     parser.add_argument("generated", type=Path)
     parser.add_argument("real", type=Path)
-    parser.add_argument("--size", type=int, default=256, metavar="N", help="default: 256")
+    parser.add_argument("--size", default="256", metavar="N|WxH", help="default: 256")
     parser.add_argument("--fid-weights", metavar="NAME", help="a timm name, tensorflow, or a file")
 
 
@@ -36,18 +36,24 @@ def confirm(options: Namespace) -> None:
         return
     print(verdict["sentence"])
     for side in "winner", "baseline":
-        print(f"\n{side.capitalize()}, trial {verdict[side]['trial']}, on the test set:")
+        number = verdict[side]["trial"]
+        if side == "winner" and number == 0:
+            continue
+        print(f"\n{f'Winner, trial {number},' if number else 'Baseline'} on the test set:")
         for name, (low, high) in verdict[side]["intervals"].items():
             print(f"  {name:13}{shown(verdict[side][name]):9}({shown(low)} to {shown(high)})")
-    print(f"\nReal against real photos has FID {shown(verdict['floor_fid'])}.")
+    print(f"\nReal against real images has FID {shown(verdict['floor_fid'])}.")
 
 
 def evaluate(options: Namespace) -> None:
     from model.metrics.evaluation import evaluate_folders
+    from model.metrics.protocol import checked_size
     from model.pretrained import INCEPTION
 
     folders = options.generated.expanduser(), options.real.expanduser()
-    scores = evaluate_folders(*folders, options.size, options.fid_weights or INCEPTION)
+    scores = evaluate_folders(
+        *folders, checked_size(options.size), options.fid_weights or INCEPTION
+    )
     if options.json:
         print_json(scores)
         return

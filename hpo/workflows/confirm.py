@@ -11,7 +11,7 @@ from typing import Any
 from hpo.engine.ray_engine import RayEngine
 from hpo.engine.trials import run_trials
 from hpo.record.study import Study, claimed, open_root, open_study
-from hpo.record.trial import Trial, ranked
+from hpo.record.trial import BASELINE, Trial, ranked
 from hpo.results.mlflow_view import mirrored
 from hpo.results.publication import publish
 from hpo.results.statistics import difference_interval, summarise
@@ -21,8 +21,9 @@ from hpo.settings.study_file import changed
 from hpo.workflows import preparation
 from hpo.workflows.test_scoring import score_test_set
 from infra import stopping
+from model.domains import given_and_wanted
 from model.errors import InputError
-from model.method_import import stored_config
+from model.method_import import import_method, stored_config
 from trainables.objectives import as_loss
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,9 @@ def confirm_study(
 ) -> dict[str, Any]:
     stored = open_study(name, storage)
     name = stored.name
+    changes = dict(changes)
+    if method := changes.pop("method", None):
+        import_method(str(method), [Path.cwd()])
     _check(stored, seeds, finalists, changes)
     config = changed(stored.config, changes)
     root = open_root(storage, config.storage_patience)
@@ -41,7 +45,7 @@ def confirm_study(
         with claimed(root, name) as study, claimed(root, f"{name}/confirm") as retrials:
             # Only the best `keep` have weights.
             searched = ranked(study.trials[1:])[: min(finalists, config.keep)]
-            contenders = {f"trial {trial.number}": trial for trial in (study.trials[0], *searched)}
+            contenders = {_label(trial.number): trial for trial in (study.trials[0], *searched)}
             fresh_seeds = range(config.seed + 1, config.seed + 1 + seeds)
             plan = fixed_plan(
                 {k: stored_config(t.config) for k, t in contenders.items()}, fresh_seeds
@@ -56,10 +60,10 @@ def confirm_study(
                 run_trials(retrials, Director(retrials.ledger, plan), inputs, None, engine.run)
                 fresh = [t for t in retrials.trials if t.config["seed"] in fresh_seeds]
                 runs = {label: [t for t in fresh if t.label == label] for label in contenders}
-                winner, baseline = choose_winner(runs), "trial 0"
+                winner, baseline = choose_winner(runs), BASELINE
                 if len(ranked(runs[baseline])) < 2:
                     raise StudyFailed(
-                        "the paper's configuration completed under two seeds; add --seeds"
+                        "the baseline completed under fewer than two seeds; add --seeds"
                     )
                 finalists_runs = ranked(runs[winner] + runs[baseline])
                 scores = score_test_set(retrials, finalists_runs, engine, inputs)
@@ -88,6 +92,10 @@ def confirm_study(
     return dict(study.ledger.notes["verdict"])
 
 
+def _label(number: int) -> str:
+    return f"trial {number}" if number else BASELINE
+
+
 def _check(study: Study, seeds: int, finalists: int, changes: Mapping[str, Any]) -> None:
     if seeds < 2 or finalists < 1:
         raise InputError("confirming needs --seeds of 2 or more and --finalists of 1 or more")
@@ -101,6 +109,7 @@ def _check(study: Study, seeds: int, finalists: int, changes: Mapping[str, Any])
         raise InputError(f"{study.name} has no test set; add test folders or set data.train_count")
     if study.best is None:
         raise InputError(f"{study.name} has no completed trial yet; finish it with `hpo run`")
+    stored_config(study.best.config)  # Refuses a user's method that was not given.
 
 
 def choose_winner(runs: Mapping[str, list[Trial]]) -> str:
@@ -115,19 +124,13 @@ def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -
     name: Any = objective if winner.get(objective) is not None else "fid"
     ours, papers = winner["by_seed"][name], baseline["by_seed"][name]
     if winner["trial"] == 0:
-        return (
-            f"No finalist beat the paper's configuration, whose test {name} is {winner[name]:.4g}."
-        )
+        return f"No finalist beat the baseline, whose test {name} is {winner[name]:.4g}."
     interval = difference_interval(ours, papers)
     assert interval
     low, high = sorted(as_loss(name, end) for end in interval)
-    finding = "beats the paper's configuration beyond noise"
+    finding = "beats the baseline beyond noise"
     if high >= 0:
-        finding = (
-            "is worse than the paper's configuration"
-            if low > 0
-            else "is within noise of the paper's configuration"
-        )
+        finding = "is worse than the baseline" if low > 0 else "is within noise of the baseline"
     return (
         f"Trial {winner['trial']} {finding}: test {name} {winner[name]:.4g} against "
         f"{baseline[name]:.4g} over {len(ours)} seeds (95% interval of the difference: "
@@ -137,4 +140,5 @@ def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -
 
 def test_protocol(study: Study) -> dict[str, Any]:
     counts = study.origin["data"]["splits"]["test"]
-    return study.origin["protocol"] | {"generated": counts["sketches"], "real": counts["photos"]}
+    given, wanted = given_and_wanted(study.config.direction, counts["sketches"], counts["photos"])
+    return study.origin["protocol"] | {"generated": given, "real": wanted}

@@ -1,28 +1,45 @@
 """What the driver prepares for the scoring of trials."""
 
+import functools
 from typing import Any
+
+import numpy as np
 
 from hpo.record.pretrained_store import local_weights
 from hpo.settings.study_config import StudyConfig
 from infra.storage import Storage
-from model import pretrained, tensor_file
+from model import pretrained
 from model.data.dataset import Dataset
+from model.domains import given_and_wanted
 
 
 def validation_protocol(root: Storage, config: StudyConfig, data: Dataset) -> dict[str, Any]:
     fid_weights = local_weights(root, config.fid_weights)
-    counts = {"generated": len(data.validation.sketches), "real": len(data.reference_photos)}
+    given, _ = given_and_wanted(config.direction, data.validation.sketches, data.validation.photos)
+    counts = {"generated": len(given), "real": sum(map(len, _real_images(config, data)))}
     return pretrained.protocol(config.fid_weights, fid_weights, config.base.image_size, **counts)
 
 
 def scoring_weights(config: StudyConfig) -> set[str]:
     """The pretrained networks that score trials."""
-    return {config.fid_weights, *[pretrained.VGG16] * (config.objective == "lpips")}
+    return {
+        config.fid_weights,
+        pretrained.VGG16,
+        *[pretrained.DINO] * (config.objective == "dino_fd"),
+    }
 
 
 def encode_real_features(root: Storage, config: StudyConfig, data: Dataset) -> bytes:
-    from model.metrics.inception import InceptionFeatures
+    from model.metrics.evaluator import Evaluator
     from model.training.precision import best_device
+    from trainables import validation
 
-    inception = InceptionFeatures(local_weights(root, config.fid_weights), best_device())
-    return tensor_file.encode("features", {"photos": inception(data.reference_photos)})
+    evaluator = Evaluator(config.fid_weights, best_device(), functools.partial(local_weights, root))
+    real = np.concatenate(_real_images(config, data))
+    return validation.encode_real_features(evaluator, real, config.objective)
+
+
+def _real_images(config: StudyConfig, data: Dataset) -> list[np.ndarray]:
+    """What validation FID compares with: all of the scored kind outside the test set."""
+    splits = data.train, data.validation
+    return [given_and_wanted(config.direction, s.sketches, s.photos)[1] for s in splits]

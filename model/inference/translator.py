@@ -1,12 +1,14 @@
 """Translates images and files with exported weights."""
 
 import collections
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
+from torch import nn
 
 from model.data.alignment import aligned, face_detector, open_face
 from model.data.folders import images_at
@@ -15,10 +17,13 @@ from model.errors import InputError
 from model.inference.exports import open_export
 from model.inference.translation import generator_for, translate_pixels
 from model.method import Direction
+from model.metrics.protocol import at_size
+from model.outputs import check_replaceable, signature_of
 from model.training.precision import best_device, full_precision
 
 FILES_PER_BATCH, MOST_THREADS = 8, 4
 NATIVE_SIDES = range(16, 2049)
+SIGNATURE = signature_of("translate")
 
 Loaded = tuple[np.ndarray, tuple[int, int]]
 
@@ -28,7 +33,8 @@ class Translator:
 
     def __init__(self, export: str | Path, align: bool | None = None) -> None:
         """By default faces are aligned if the training images were."""
-        self.export = open_export(export, best_device())
+        with full_precision():
+            self.export = open_export(export, best_device())
         self.weights, self.generators = self.export.weights, self.export.generators
         trained_aligned = bool(self.export.scores.get("data", {}).get("aligned"))
         self.align = trained_aligned if align is None else align
@@ -36,28 +42,38 @@ class Translator:
             face_detector()
 
     def translate(
-        self, image: Image.Image, direction: Direction = "sketch-to-photo", native: bool = False
+        self, image: Image.Image, direction: Direction | None = None, native: bool = False
     ) -> Image.Image:
+        """The default direction is the one that was scored."""
         image = as_seen(image.copy())
         face = aligned(image, "the image") if self.align else image
         pixels, size = self._prepare(face, native, "the image")
-        return _at_size(self.translate_pixels(pixels[None], direction)[0], size)
+        return at_size(self.translate_pixels(pixels[None], direction)[0], size)
 
     def read_resized(self, path: Path) -> np.ndarray:
         return resized(open_face(path, self.align), self.export.image_size)
 
-    def translate_pixels(self, pixels: np.ndarray, direction: Direction) -> np.ndarray:
-        return translate_pixels(generator_for(self.generators, direction), pixels)
+    def translate_pixels(
+        self, pixels: np.ndarray, direction: Direction | None = None
+    ) -> np.ndarray:
+        return translate_pixels(self._generator(direction), pixels)
 
     def translate_files(
         self,
         source: str | Path,
         folder: str | Path,
-        direction: Direction = "sketch-to-photo",
+        direction: Direction | None = None,
         native: bool = False,
+        force: bool = False,
     ) -> tuple[int, list[str]]:
-        """Returns how many were written, and a message for each that was not."""
+        """Returns how many were written, and a message for each that was not.
+
+        Without `force`, nothing is written if that would replace a file from anywhere else.
+        """
+        generator = self._generator(direction)
         targets, problems = _targets(Path(source).expanduser(), Path(folder).expanduser())
+        for target in targets.values():
+            check_replaceable(target, SIGNATURE, force)
         paths, cores = list(targets), torch.get_num_threads()
         size = 1 if native else FILES_PER_BATCH
         batches = [paths[start : start + size] for start in range(0, len(paths), size)]
@@ -71,11 +87,8 @@ class Translator:
                     failures.append(str(error))
             if loaded:
                 inputs = np.stack([pixels for pixels, _ in loaded.values()])
-                for path, pixels in zip(
-                    loaded, self.translate_pixels(inputs, direction), strict=True
-                ):
-                    targets[path].parent.mkdir(parents=True, exist_ok=True)
-                    targets[path].write_bytes(encode_image(_at_size(pixels, loaded[path][1])))
+                for path, pixels in zip(loaded, translate_pixels(generator, inputs), strict=True):
+                    _save(at_size(pixels, loaded[path][1]), targets[path])
             return failures
 
         # Each thread takes whole batches with its share of the cores, so none waits for another.
@@ -94,6 +107,9 @@ class Translator:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(cores)
         return len(paths) - len(unread), problems + unread
+
+    def _generator(self, direction: Direction | None) -> nn.Module:
+        return generator_for(self.generators, direction or self.export.direction)
 
     def _prepare(self, image: Image.Image, native: bool, name: str) -> Loaded:
         if not native:
@@ -129,5 +145,14 @@ def _identity(path: Path) -> tuple[int, int] | None:
     return ((found := path.stat()).st_dev, found.st_ino) if path.exists() else None
 
 
-def _at_size(pixels: np.ndarray, size: tuple[int, int]) -> Image.Image:
-    return Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
+def _save(image: Image.Image, path: Path) -> None:
+    """Whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        partial.write_bytes(encode_image(image, signature=SIGNATURE))
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,56 +1,19 @@
 """All scores of a set of generated images against real ones."""
 
-import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import torch
 
 from model import pretrained
 from model.data.folders import image_files, read_resized
 from model.data.pairing import pair_by_name
 from model.errors import InputError
-from model.metrics import paired
 from model.metrics.distances import frechet_distance, kernel_distance
-from model.metrics.inception import InceptionFeatures
+from model.metrics.evaluator import PAIRED_SCORES, Evaluator
+from model.size import Size
 from model.training.precision import best_device
 
-SIZES = range(32, 2049)
-PAIRED_SCORES = ("ssim", "lpips", "fsim")
-_MEASURES: dict[str, paired.PairScore] = {"ssim": paired.ssim, "fsim": paired.feature_similarity}
 
-
-class Evaluator:
-    def __init__(
-        self,
-        fid_weights: str,
-        device: torch.device,
-        find_weights: Callable[[str], Path] = pretrained.weights_file,
-    ) -> None:
-        self.device, self.find_weights = device, find_weights
-        self.features = InceptionFeatures(find_weights(fid_weights), device)
-
-    @functools.cached_property
-    def lpips(self) -> paired.PairScore:
-        return paired.load_lpips(self.find_weights(pretrained.VGG16), self.device)
-
-    def against_set(self, generated: np.ndarray, real_features: np.ndarray) -> dict[str, float]:
-        features = self.features(generated)
-        return {
-            "fid": frechet_distance(features, real_features),
-            "kid": kernel_distance(features, real_features),
-        }
-
-    def against_partners(self, name: str, generated: np.ndarray, real: np.ndarray) -> float:
-        measure = self.lpips if name == "lpips" else _MEASURES[name]
-        return float(paired.score_pairs(measure, generated, real, self.device).mean())
-
-
-def evaluate_folders(generated: Path, real: Path, size: int, weights_name: str) -> dict[str, Any]:
-    if size not in SIZES:
-        raise InputError(f"--size is {size}; it must be from {SIZES[0]} to {SIZES[-1]}")
+def evaluate_folders(generated: Path, real: Path, size: Size, weights_name: str) -> dict[str, Any]:
     files = image_files(generated), image_files(real)
     for folder, found in zip((generated, real), files, strict=True):
         if len(found) < 2:
@@ -63,8 +26,11 @@ def evaluate_folders(generated: Path, real: Path, size: int, weights_name: str) 
     weights = pretrained.weights_file(weights_name)
     evaluator = Evaluator(weights_name, best_device())
     counts = {"generated": len(files[0]), "real": len(files[1]), "pairs": len(pairs)}
+    features = [evaluator.inception(images) for images in pixels]
+    (found,) = evaluator.against_partners(partners[1], partners[:1])
     return {
-        **evaluator.against_set(pixels[0], evaluator.features(pixels[1])),
-        **{n: evaluator.against_partners(n, *partners) if pairs else None for n in PAIRED_SCORES},
+        "fid": frechet_distance(*features),
+        "kid": kernel_distance(*features),
+        **{name: float(found[name].mean()) if pairs else None for name in PAIRED_SCORES},
         "protocol": pretrained.protocol(weights_name, weights, size, **counts),
     }

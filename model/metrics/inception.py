@@ -4,12 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.inception import BasicConv2d, Inception3
 
-from model.backbone import read_weights
+from model.backbone import features_of, read_weights, scaled_to
 from model.errors import InputError
 from model.training.precision import full_precision
 
@@ -19,6 +18,7 @@ TENSORFLOW_CLASSES = 1008
 class InceptionFeatures:
     """The weights say which network they are for: torchvision's, or TensorFlow's of 2015."""
 
+    @full_precision()
     def __init__(self, weights_path: Path, device: torch.device) -> None:
         weights = read_weights(weights_path)
         self.device = device
@@ -30,17 +30,12 @@ class InceptionFeatures:
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        batch_size = 32 if self.device.type == "cuda" else 2  # A CPU is fastest within its cache.
-        with full_precision():
-            batches = torch.from_numpy(pixels).split(batch_size)
-            return torch.cat([self._features(b.to(self.device)) for b in batches]).cpu().numpy()
+        return features_of(self._features, pixels, self.device)
 
-    def _features(self, pixels: Tensor) -> Tensor:
-        images = pixels.permute(0, 3, 1, 2)
+    def _features(self, images: Tensor) -> Tensor:
         if self.from_tensorflow:  # It resizes as TensorFlow did.
             return self.network(images)[0]
-        resized = F.interpolate(images.float(), (299, 299), mode="bicubic", antialias=True)
-        return self.network(resized.clamp(0, 255) / 127.5 - 1)
+        return self.network(scaled_to(images, 299))
 
 
 def _torchvision(weights: dict[str, Tensor]) -> nn.Module:

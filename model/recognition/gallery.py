@@ -1,5 +1,6 @@
 """`hpo match`: ranks a folder of photos for each sketch, reading each photo once."""
 
+import collections
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from model.inference.translator import Translator
 from model.inference.weights_file import read_recognisers
 from model.recognition.matching import Embedded, Faces, match_curve, rank_scores, similarities
 from model.training.epoch_plan import PHOTO, SKETCH
-from model.training.precision import best_device
+from model.training.precision import best_device, full_precision
 
 FILES_PER_BATCH = 64
 MOST_COMPARISONS = 100_000_000
@@ -39,7 +40,8 @@ def match_files(model: Translator, sketches: Path, gallery: Path, top: int | Non
             f"{len(sketch_files):,} sketches times {len(photo_files):,} photos is over "
             f"{MOST_COMPARISONS:,}, the limit; match fewer sketches at a time"
         )
-    recognisers = read_recognisers(model.weights, best_device())
+    with full_precision():
+        recognisers = read_recognisers(model.weights, best_device())
     problems: list[str] = []
 
     def embedded(files: list[Path], domain: int, used: list[Path]) -> Iterator[Embedded]:
@@ -55,11 +57,11 @@ def match_files(model: Translator, sketches: Path, gallery: Path, top: int | Non
 
     rows: list[Path] = []
     columns: list[Path] = []
-    queries = Embedded(*map(torch.cat, zip(*embedded(sketch_files, SKETCH, rows), strict=True)))
-    found = {
-        way: np.empty((len(rows), len(photo_files)), np.float32)
-        for way in ("photo", "sketch", "fused")
-    }
+    batches = list(embedded(sketch_files, SKETCH, rows))
+    queries = {way: torch.cat([batch.pop(way) for batch in batches]) for way in list(batches[0])}
+    found: dict[str, np.ndarray] = collections.defaultdict(
+        lambda: np.empty((len(rows), len(photo_files)), np.float32)
+    )
     for photos in embedded(photo_files, PHOTO, columns):
         for way, block in similarities(queries, photos).items():
             found[way][:, len(columns) - block.shape[1] : len(columns)] = block

@@ -96,6 +96,7 @@ class Recogniser(nn.Module):
             return torch.cat([self(to_signed(batch.to(device))) for batch in batches])
 
 
+@full_precision()
 def pretrained_recogniser(
     settings: RecogniserSettings, image_size: Size, find_weights: Callable[[str], Path]
 ) -> Recogniser:

@@ -1,6 +1,10 @@
+import warnings
+
+import lpips
 import numpy as np
 import piq
 import pytest
+import timm
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +15,17 @@ from torchmetrics.image.fid import _compute_fid
 from torchmetrics.image.kid import poly_mmd
 
 from model import pretrained
+from model.backbone import normalised, read_weights
 from model.data.demo import draw_face
 from model.data.folders import image_files, read_resized
 from model.errors import InputError
 from model.metrics import paired
+from model.metrics.dino import DinoFeatures
 from model.metrics.distances import frechet_distance, kernel_distance
-from model.metrics.evaluation import Evaluator, evaluate_folders
+from model.metrics.evaluation import evaluate_folders
+from model.metrics.evaluator import Evaluator
 from model.metrics.inception import InceptionFeatures
+from model.pixels import to_signed
 
 CPU = torch.device("cpu")
 
@@ -60,6 +68,30 @@ def test_fsim_is_piqs(size):
     np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
+def test_lpips_is_the_lpips_packages():
+    weights = read_weights(pretrained.weights_file(pretrained.VGG16))
+    with warnings.catch_warnings(action="ignore"):  # It calls torchvision in a deprecated way.
+        network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    keys = network.net.state_dict()
+    network.net.load_state_dict({k: weights["features." + k.partition(".")[2]] for k in keys})
+    sketches, photos = drawn(True, 40)[:, :, :32].copy(), drawn(False, 40)[:, :, :32].copy()
+    (ours,) = Evaluator(pretrained.INCEPTION, CPU).against_partners(photos, [sketches])
+    expected = paired.score_pairs(network, sketches, photos, CPU)
+    np.testing.assert_allclose(ours["lpips"], expected, rtol=1e-5)
+
+
+def test_dino_features_are_timms():
+    path, pixels = pretrained.weights_file(pretrained.DINO), drawn(False, 224)[:1]
+    network = timm.create_model(
+        pretrained.DINO.removeprefix("timm/"),
+        pretrained=True,
+        img_size=224,
+        pretrained_cfg_overlay={"state_dict": read_weights(path)},
+    )
+    expected = network.eval()(normalised(to_signed(torch.from_numpy(pixels)))).detach()
+    np.testing.assert_allclose(DinoFeatures(path, CPU)(pixels), expected, atol=1e-3)
+
+
 def test_scores_in_memory_are_those_of_saved_files_paired_by_name(tmp_path):
     sets = {"generated": drawn(True, 32), "real": drawn(False, 32)}
     for folder, pixels in sets.items():
@@ -68,12 +100,10 @@ def test_scores_in_memory_are_those_of_saved_files_paired_by_name(tmp_path):
             Image.fromarray(image).save(tmp_path / folder / f"{name}.png")
     scores = evaluate_folders(tmp_path / "generated", tmp_path / "real", 32, pretrained.INCEPTION)
     evaluator = Evaluator(pretrained.INCEPTION, CPU)
-    assert scores["fid"] == pytest.approx(
-        evaluator.against_set(sets["generated"], evaluator.features(sets["real"]))["fid"], rel=1e-4
-    )
-    assert scores["ssim"] == pytest.approx(
-        evaluator.against_partners("ssim", sets["generated"][:2], sets["real"][1:]), abs=1e-5
-    )
+    features = map(evaluator.inception, sets.values())
+    assert scores["fid"] == pytest.approx(frechet_distance(*features), rel=1e-4)
+    (pairs,) = evaluator.against_partners(sets["real"][1:], [sets["generated"][:2]])
+    assert scores["ssim"] == pytest.approx(pairs["ssim"].mean(), abs=1e-5)
     assert scores["protocol"]["pairs"] == 2
     assert 0.1 < scores["lpips"] < 1
 
@@ -105,7 +135,7 @@ def test_reference_scores_on_the_cuhk_test_set(cuhk):
         read_resized(image_files(cuhk / f"Testing {kind}"), 256) for kind in ("sketch", "photo")
     )
     evaluator = Evaluator(pretrained.INCEPTION, CPU)
-    assert evaluator.against_set(sketches, evaluator.features(photos))["fid"] == pytest.approx(
-        166.69, rel=0.005
-    )
-    assert evaluator.against_partners("ssim", sketches, photos) == pytest.approx(0.5543, abs=0.001)
+    fid = frechet_distance(evaluator.inception(sketches), evaluator.inception(photos))
+    assert fid == pytest.approx(166.69, rel=0.005)
+    ssim = paired.score_pairs(paired.ssim, sketches, photos, CPU)
+    assert ssim.mean() == pytest.approx(0.5543, abs=0.001)
