@@ -7,12 +7,22 @@ _SECRET_VARIABLES = (
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",
+    "HF_TOKEN",
     "MLFLOW_TRACKING_PASSWORD",
     "MLFLOW_TRACKING_TOKEN",
+    "PGPASSWORD",
     "RAY_AUTH_TOKEN",
 )
-_URL_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
-_URL_SECRET = re.compile(r"(?i)(?<=[?&])(password|pwd|token|signature)=[^&\s]*")
+_URL_VARIABLES = ("AWS_ENDPOINT_URL", "MLFLOW_TRACKING_URI", "RAY_ADDRESS")
+_URL_SECRET = re.compile(
+    r"(?i)(?<=[?&;])([\w-]{0,20}(?:password|passwd|pwd|secret|token|signature|credential|api_?key))"
+    r"=[^&\s]*"
+)
+# A URL ends at a space, or where a list's next one begins.
+_URL = re.compile(r"(?P<scheme>\w{1,20})://(?P<rest>(?:(?![,;\"'(][\w+]{1,30}://)\S)*)")
+_HOST_AND_PORT = re.compile(r"(?P<host>\[[\w:.%]+\]|[\w.-]+)(?::(?P<port>\d{1,5}))?")
+_REST_OF_PASSWORD = re.compile(r"(?:(?!://)[^@\n]){1,64}@(?:\S{0,64}@)?(?=[\w\[])")
+_USUAL_PORTS = {"80", "443", "5000", "8000", "8080", "8265", "8443", "9000"}
 
 
 class InfraError(RuntimeError):
@@ -20,23 +30,71 @@ class InfraError(RuntimeError):
 
 
 class StorageUnavailable(InfraError):
-    """Storage is down or full. What it holds is intact, so the study can resume."""
+    """Storage is down, full or closed to us. What it holds is intact, so the study can resume."""
 
 
 class StudyBusy(InfraError):
     """Another driver writes this study."""
 
 
+class JournalDamaged(InfraError):
+    """A file of the journal is missing or cut short. `surviving` is every line that is left."""
+
+    def __init__(self, message: str, surviving: bytes = b"") -> None:
+        super().__init__(message)
+        self.surviving = surviving
+
+
 def redact(text: str) -> str:
-    for name in _SECRET_VARIABLES:
-        if len(secret := os.environ.get(name, "")) >= 8:
+    secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
+    for url in (os.environ.get(name, "") for name in _URL_VARIABLES):
+        secrets += [url[start : end - 1].partition(":")[2] for start, end in _logins(url)]
+    kept, position = [], 0
+    for start, end in _logins(text):
+        kept.append(text[position:start])
+        position = end
+    text = _URL_SECRET.sub(r"\1=***", "".join(kept) + text[position:])
+    for secret in secrets:
+        if len(secret) >= 8:
             text = text.replace(secret, "***")
-    return _URL_SECRET.sub(r"\1=***", _URL_LOGIN.sub("", text))
+    return text
 
 
 def holds_login(url: str) -> bool:
-    return bool(_URL_LOGIN.search(url) or _URL_SECRET.search(url))
+    return bool(_logins(url) or _URL_SECRET.search(url))
 
 
 def one_line(error: BaseException | str) -> str:
     return redact(" ".join(str(error).split()))[:400] or type(error).__name__
+
+
+def _logins(text: str) -> list[tuple[int, int]]:
+    """Where each `user:password@` lies. People paste passwords unescaped, so no parser can tell."""
+    spans = []
+    for url in _URL.finditer(text):
+        rest, start = url["rest"], url.start("rest")
+        authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
+        if ":" not in authority:
+            end = start + authority.rfind("@") + 1
+        elif _is_server(url["scheme"], authority, rest):
+            continue
+        elif "@" in rest:
+            end = start + rest.rfind("@") + 1
+        else:  # A space in the password may have ended the URL early.
+            has_port = re.search(r":\d+\W*$", authority)
+            more = None if has_port else _REST_OF_PASSWORD.match(text, url.end())
+            end = more.end() if more else start
+        if end > start:
+            spans.append((start, end))
+    return spans
+
+
+def _is_server(scheme: str, authority: str, rest: str) -> bool:
+    """Tells `host:5000/me@lab` from `me:1234/abc@host`. In doubt, it is a password."""
+    if not (server := _HOST_AND_PORT.fullmatch(authority)):
+        return False
+    host, before_at = server["host"], rest.partition("@")[0]
+    if "@" not in rest or host.startswith("[") or re.search(r"/.*\?\w+=", before_at[:500]):
+        return True
+    familiar = "." in host or host == "localhost" or server["port"] in _USUAL_PORTS
+    return familiar and scheme.lower() in ("http", "https")

@@ -6,6 +6,7 @@ import pytest
 
 from infra.errors import InfraError, StorageUnavailable, StudyBusy, redact
 from infra.storage import JOURNAL, open_storage, s3_journal, s3_lease
+from infra.storage.s3_conditions import Conditions
 from tests.servers import Switch
 
 
@@ -64,7 +65,7 @@ def test_a_silent_driver_is_succeeded_and_cannot_write_when_it_wakes(bucket, mon
     monkeypatch.setattr(s3_lease, "SILENCE_SECONDS", 0.5)
     storage = open_storage(bucket)
     storage.write(s3_lease.KEY, b"a driver that fell asleep")
-    sleeper = s3_journal.S3Journal(storage)
+    sleeper = s3_journal.S3Journal(storage.objects, Conditions(True), lambda: None)
     sleeper.append(b"1\n")
     with storage.claim_journal() as successor:
         successor.append(b"2\n")
