@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hpo.record import study as stored
 from hpo.record.study import DEFAULT_STORAGE, Study
-from infra.environment import configure_libraries
+from infra.environment import libraries_configured
 from model.he_cyclegan.method import HECycleGAN as HECycleGAN
 from model.method import Method as Method
 from model.method_import import import_method
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from model.recognition.gallery import Matches
 
 
+@libraries_configured()
 def run(
     study: str | Path,
     *,
@@ -53,7 +54,6 @@ def run(
         InfraError: No trial completed, another driver has the study, or the cluster or the
             storage failed.
     """
-    configure_libraries()
     from hpo.settings.study_file import load_config
     from hpo.workflows.run import run_study
 
@@ -73,6 +73,7 @@ def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:
     return stored.open_study(name, storage)
 
 
+@libraries_configured()
 def confirm(
     name: str,
     *,
@@ -105,13 +106,13 @@ def confirm(
     Raises:
         InputError: The study has no test set or no completed trial, or compares variants.
     """
-    configure_libraries()
     from hpo.workflows.confirm import confirm_study
 
     _import(method)
     return confirm_study(name, storage, seeds, finalists, settings or {})
 
 
+@libraries_configured()
 def export(
     study: Study,
     to: str | Path,
@@ -139,13 +140,13 @@ def export(
     Raises:
         InputError: The trial's weights were not kept, or `to` may not be replaced.
     """
-    configure_libraries()
     from hpo.results.export import export_trial
 
     _import(method)
     return export_trial(study, to, trial, force).number
 
 
+@libraries_configured()
 def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator":
     """Loads an export for translating, on a GPU if there is one. It runs no code from the folder.
 
@@ -166,6 +167,7 @@ def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator
     return Translator(folder, align)
 
 
+@libraries_configured()
 def match(
     export: str | Path,
     sketches: str | Path,
@@ -190,7 +192,6 @@ def match(
         The rankings, the rank scores where names say who is who, and a message for each file
         that could not be used.
     """
-    configure_libraries()
     from model.recognition.gallery import match_files
 
     folders = Path(sketches).expanduser(), Path(gallery).expanduser()

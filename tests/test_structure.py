@@ -34,9 +34,8 @@ def test_only_a_methods_folder_and_the_presets_name_its_fields():
     found = set()
     for path in (path for package in PACKAGES for path in (REPOSITORY / package).rglob("*")):
         if path.suffix in (".py", ".html", ".md"):
-            foreign = set().union(*by_folder.values()) - by_folder.get(
-                path.parent, fields_of(Method)
-            )
+            allowed = by_folder.get(path.parent, fields_of(Method))
+            foreign = set().union(*by_folder.values()) - allowed
             distinct, plain = "|".join(foreign - PLAIN_WORDS), "|".join(foreign & PLAIN_WORDS)
             named = rf"\b({distinct})\b|(config|base|params)(\.|\[\"|\.get\(\")({plain})\b"
             found |= {f"{path.name}: {match[0]}" for match in re.finditer(named, path.read_text())}

@@ -116,6 +116,7 @@ def _scores(study: Study, trial: Trial) -> dict[str, Any]:
             for name, score in study.test_scores.get(trial.number, {}).items()
             if isinstance(score, float)
         },
+        "test_protocol": study.test_scores.get(trial.number, {}).get("protocol"),
     }
 
 

@@ -199,7 +199,7 @@ def _explain(error: ValidationError, method: type[Method]) -> str:
         return f"{key}: {problem['ctx']['error']}" if key else str(problem["ctx"]["error"])
     branches = (other["msg"] for other in error.errors() if _key_of(other) == key)
     wanted = "; or ".join(dict.fromkeys(branches))
-    return redact(f"{key}: {wanted}, and it is {problem['input']!r:.80}")
+    return f"{key}: {wanted}, and it is {redact(repr(problem['input'])):.80}"
 
 
 def _key_of(problem: Mapping[str, Any]) -> str:

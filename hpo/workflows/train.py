@@ -19,7 +19,7 @@ from hpo.workflows.checks import check
 from hpo.workflows.origin import Incomparable
 from infra import stopping
 from model.errors import InputError
-from model.training.precision import best_device
+from trainables.devices import trains_on_gpu
 
 NAME = "training"
 
@@ -28,9 +28,7 @@ def train_one(config: StudyConfig, folder: Path, force: bool) -> Trial:
     if config.space or config.variants:
         raise InputError("this file describes a study; `hpo train` takes an export's config.yaml")
     check_replaceable(folder, None, force)
-    on_gpu = config.resources.gpus != 0 and best_device().type == "cuda"
-    if config.resources.gpus not in ("auto", 0) and not on_gpu:
-        raise InputError("resources.gpus asks for a GPU, and this machine has none")
+    on_gpu = trains_on_gpu(config.resources.gpus)
     folder = folder.resolve()
     scratch = folder.with_name(f"{folder.name}.unfinished")
     if foreign := {path.name for path in scratch.glob("*")} - {NAME, WEIGHTS_FOLDER, ".DS_Store"}:

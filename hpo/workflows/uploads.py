@@ -25,6 +25,7 @@ DATA_FOLDER = "_data"
 def upload_inputs(root: Storage, checked: Checked) -> StudyConfig:
     """Returns the settings that point at the copies."""
     config = checked.config
+    root.check()  # Before a long upload.
     changes = _upload_data(root, config)
     needed = networks.weights_needed(config, checked.plan.models())
     keys = {name: provide_weights(root, name) for name in needed}
@@ -66,8 +67,9 @@ def _upload_files(root: Storage, base: Path, paths: list[Path]) -> str:
     named = {path.relative_to(base).as_posix(): path for path in paths}
     listing = ascii([(name, pretrained.digest(path)) for name, path in named.items()])
     target = root.child(f"{DATA_FOLDER}/{hashlib.sha256(listing.encode()).hexdigest()[:16]}")
-    if missing := sorted(named.keys() - target.sizes().keys()):
-        logger.info("Uploading %d files to %s", len(missing), target.uri)
-        with ThreadPoolExecutor(8) as uploads:
-            list(uploads.map(lambda name: target.write(name, named[name].read_bytes()), missing))
+    with ThreadPoolExecutor(8) as requests:
+        held = requests.map(target.holds, named, named.values())
+        if missing := [name for name, is_held in zip(named, held, strict=True) if not is_held]:
+            logger.info("Uploading %d files to %s", len(missing), target.uri)
+            list(requests.map(lambda name: target.write_file(name, named[name]), missing))
     return target.uri

@@ -1,7 +1,9 @@
 """Generators as ONNX, with free batch, height and width, checked against PyTorch."""
 
+import contextlib
 import logging
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import onnx_ir
@@ -24,8 +26,7 @@ def to_onnx(generators: nn.ModuleDict) -> dict[str, bytes]:
     first = next(iter(networks.values()))
     # The tracer would fix any side that it sees shrink to one pixel.
     step = getattr(first.generator, "size_multiple", 16)
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with _quietly():
         # Tracing takes seconds, and the two directions differ only in their weights.
         program = torch.onnx.export(
             first,
@@ -48,6 +49,18 @@ def to_onnx(generators: nn.ModuleDict) -> dict[str, bytes]:
             graphs[name] = onnx_ir.to_proto(model).SerializeToString()
             _check(graphs[name], network)
     return graphs
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)
 
 
 def _check(graph: bytes, network: AnySize) -> None:

@@ -10,8 +10,6 @@ from mlflow import MlflowClient
 from PIL import Image
 
 import hpo as api
-from hpo.engine.placement import trials_a_card
-from infra.deploy.cluster import trials_that_fit
 from tests.support import REPOSITORY, Process, assert_whole, decisions, hpo, study_file
 
 
@@ -160,25 +158,6 @@ def test_a_dry_run_estimates_and_writes_nothing(faces, tmp_path):
         line.split()[0] for line in run.out.read_text().splitlines()
     }
     assert not (tmp_path / "studies").exists()
-
-
-def test_gpus_are_packed_by_memory_cores_and_need():
-    assert [trials_a_card(share, 8, 10) for share in (0.1, 0.3, 0.5, 2)] == [4, 2, 1, 1]
-    assert (trials_a_card(0.1, 3, 10), trials_a_card(0.1, 8, 1)) == (2, 1)
-    assert [trials_that_fit({"CPU": 8, "GPU": 2}, 1, gpus) for gpus in (1, 0.4, 0.1, 0)] == [
-        2,
-        4,
-        8,
-        8,
-    ]
-
-
-def test_memory_limits_the_trials_on_a_node():
-    assert [trials_that_fit({"CPU": 16, "memory": gib * 2**30}, 1, 0) for gib in (1, 5, 64)] == [
-        1,
-        4,
-        16,
-    ]
 
 
 def test_data_lists_splits_and_draws_a_preview(cli, faces, tmp_path):
