@@ -15,7 +15,7 @@ SCAN_SIDE = 4000
 
 def write_copies(data: Path, folder: Path, copies: int, side: int | None = None) -> None:
     """Each copy is turned a little, so that no two pictures are the same."""
-    found = layout.find_folders(data)
+    found = {(role.split, role.domain): role.folder for role in layout.find_roles(data)}
     sources = {}
     for split in "train", "test":
         pairs = pair_by_name(*(image_files(found[split, domain]) for domain in layout.DOMAINS))

@@ -1,13 +1,16 @@
 """`hpo data`: what a study would find."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hpo.settings.study_file import load_config
-from hpo.workflows.study_data import load_data
+from hpo.workflows import study_data
+from model.data import loading
 from model.data.dataset import Dataset
 from model.data.images import encode_image, grid
 from model.data.source import DataSource
@@ -16,10 +19,28 @@ from model.outputs import signature_of
 SIDE, COLUMNS = 96, 10
 
 
-def load(path: str, align: bool) -> Dataset:
-    is_study_file = Path(path).suffix.lower() in (".yaml", ".yml")
-    source = load_config(path).data if is_study_file else DataSource(path)
-    return load_data(dataclasses.replace(source, align=align or source.align), SIDE)
+@contextlib.contextmanager
+def opened(path: str, **changes: Any) -> Iterator[Dataset]:
+    """`changes` are settings of `data`. The dataset's files last as long as the block."""
+    source, inputs = _source(path, changes)
+    with study_data.opened_data(source) as (root, local):
+        yield loading.load_folder(root, local, SIDE, inputs)
+
+
+@contextlib.contextmanager
+def opened_test_files(path: str, **changes: Any) -> Iterator[Dataset]:
+    """For reading `test.sketch_files` and `test.photo_files` one by one."""
+    with study_data.opened_data(_source(path, changes)[0]) as (root, local):
+        yield loading.load_test_files(root, local)
+
+
+def _source(path: str, changes: dict[str, Any]) -> tuple[DataSource, str]:
+    source, inputs = DataSource(path), "sketches"
+    if Path(path).suffix.lower() in (".yaml", ".yml"):
+        config = load_config(path)
+        source, inputs = config.data, study_data.input_domain(config)
+    given = {name: value for name, value in changes.items() if value is not None}
+    return dataclasses.replace(source, **given), inputs
 
 
 def as_json(dataset: Dataset) -> dict[str, Any]:
@@ -41,6 +62,7 @@ def as_json(dataset: Dataset) -> dict[str, Any]:
     }
     return {
         "splits": splits,
+        "roles": [{"role": role, "found": place} for role, place in dataset.roles],
         "held_out": dataset.validation.sketch_names,
         "fingerprint": dataset.fingerprint,
         "synthetic": dataset.synthetic,
@@ -48,12 +70,12 @@ def as_json(dataset: Dataset) -> dict[str, Any]:
 
 
 def as_fields(dataset: Dataset) -> dict[str, str]:
-    fields = {}
+    fields = dict(dataset.roles)
     for name, split in dataset.splits.items():
         fields[name] = (
             f"{len(split.sketches)} sketches, {len(split.photos)} photos, {split.pair_count} pairs"
         )
-        alone = [*split.sketch_names[split.pair_count :], *split.photo_names[split.pair_count :]]
+        alone = split.without_partner
         if alone and split.pair_count:
             fields[name] += (
                 f"; without a partner: {', '.join(alone[:5])}{', ...' * (len(alone) > 5)}"

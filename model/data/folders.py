@@ -27,11 +27,19 @@ def visible_entries(folder: Path) -> list[Path]:
     )
 
 
-def image_files(folder: Path) -> list[Path]:
-    """Every image at or below `folder`."""
+def files_below(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"there is no folder {folder}")
     return list(_walk(folder, frozenset()))
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES
+
+
+def image_files(folder: Path) -> list[Path]:
+    """Every image at or below `folder`."""
+    return list(filter(is_image, files_below(folder)))
 
 
 def images_at(source: Path) -> tuple[list[Path], Path]:
@@ -50,7 +58,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if entry.resolve() not in above:  # A link may lead back up.
                 yield from _walk(entry, above)
-        elif entry.suffix.lower() in SUFFIXES:
+        else:
             yield entry
 
 

@@ -1,8 +1,11 @@
 """Works out which folder holds which split's sketches and photos."""
 
+import collections
+import dataclasses
+import os
 import re
-import zipfile
-import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from model.data.folders import image_files, visible_entries
@@ -10,15 +13,16 @@ from model.errors import InputError
 
 SPLITS = ("train", "validation", "test")
 DOMAINS = ("sketches", "photos")
-MAX_ARCHIVE_BYTES, MAX_ARCHIVE_FILES = 50 * 2**30, 500_000
+SIDE_BY_SIDE = "side by side"
 MAX_DEPTH = 4
-
-Folders = dict[tuple[str, str], Path]
 
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
+    # What these two mean depends on the other folders.
+    **dict.fromkeys(("dev", "development"), "dev"),
+    **dict.fromkeys(("eval", "evaluation"), "eval"),
 }
 _DOMAIN_WORDS = {
     "sketch": "sketches",
@@ -26,67 +30,109 @@ _DOMAIN_WORDS = {
     "photo": "photos",
     "photos": "photos",
 }
-_FILLERS = ("cuhk", "cufs", "cropped", "images", "set")
-_WORDS = "|".join(sorted([*_SPLIT_WORDS, *_DOMAIN_WORDS, *_FILLERS, "a", "b"], key=len)[::-1])
+_SET_WORDS = ("cuhk", "cufs", "cufsf", "ar", "xm2vts", "feret", "fs2k")
+_FILLERS = ("cropped", "images", "set", "a", "b")
+_WORDS = "|".join(sorted([*_SPLIT_WORDS, *_DOMAIN_WORDS, *_SET_WORDS, *_FILLERS], key=len)[::-1])
+# Folders so named are no further people: they hold the same ones again, or a split of their own.
+_NOT_A_SET = re.compile(
+    r"(?<![a-z])(originals?|raw|cropped|aligned|resized|augmented|backup|copy|old|results?|outputs?"
+    r"|generated|fake|hold.?out|held.?out|unseen|probe|gallery|query|train|test|val)(?![a-z])"
+)
 
 
-def find_folders(root: Path, a_is_sketch: bool = True) -> Folders:
-    if not root.is_dir():
-        raise InputError(f"there is no folder or zip file {root}")
+@dataclass(frozen=True)
+class Role:
+    folder: Path
+    split: str | None
+    """None where no folder's name says."""
+    domain: str
+    """One of DOMAINS, or SIDE_BY_SIDE."""
+    set_name: str = ""
+    """Tells several data sets in one folder apart."""
+
+
+def find_roles(root: Path, a_is_sketch: bool = True) -> list[Role]:
     letters = dict(zip("ab" if a_is_sketch else "ba", DOMAINS, strict=True))
-    found: Folders = {}
-
-    def search(folder: Path, split: str | None, domain: str | None, depth: int) -> None:
-        children = [entry for entry in visible_entries(folder) if entry.is_dir()]
-        named = {child: _meaning(child.name, _DOMAIN_WORDS | letters) for child in children}
-        # Below a folder such as photos/, only a missing split is still looked for.
-        narrows = any((s and not split) or (d and not domain) for s, d in named.values())
-        if domain and not narrows:
-            key = (split or "train", domain)
-            if key in found:
-                raise InputError(
-                    f"both {found[key]} and {folder} look like the {key[0]} {domain}; "
-                    "name the folders one by one under data.folders"
-                )
-            if image_files(folder):
-                found[key] = folder
-        elif depth < MAX_DEPTH:
-            for child, (its_split, its_domain) in named.items():
-                search(child, its_split or split, its_domain or domain, depth + 1)
-
-    search(root, None, None, 0)
+    found = list(_search(Role(root, None, ""), _DOMAIN_WORDS | letters, 0))
+    roles = [role for role in found if role.domain] or [
+        dataclasses.replace(role, domain=SIDE_BY_SIDE) for role in found
+    ]
+    if not roles and image_files(root):
+        roles = [Role(root, None, SIDE_BY_SIDE)]
     for domain in DOMAINS:
-        if not any(found_domain == domain for _, found_domain in found):
-            raise InputError(
-                f"found no {domain} in {root}; it needs folders of images such as sketches/ and "
-                "photos/, train/sketches and train/photos, or trainA and trainB"
-            )
-    return found
+        if not any(role.domain in (domain, SIDE_BY_SIDE) for role in roles):
+            raise no_folders(root, domain)
+    return _as_sets(_with_usual_splits(roles))
 
 
-def _meaning(name: str, domain_words: dict[str, str]) -> tuple[str | None, str | None]:
+def no_folders(root: Path, domain: str) -> InputError:
+    return InputError(
+        f"found no {domain} in {root}; it needs folders of images such as sketches/ and photos/, "
+        "train/sketches and train/photos, or trainA and trainB, or name them under data.folders"
+    )
+
+
+def _search(above: Role, domain_words: dict[str, str], depth: int) -> Iterator[Role]:
+    """Yields a split's folder that has no folders of sketches or photos without a domain."""
+    children = [entry for entry in visible_entries(above.folder) if entry.is_dir()]
+    named = {child: _meaning(child.name, domain_words) for child in children}
+    # Below a folder such as photos/, only a missing split is still looked for.
+    narrows = any((s and not above.split) or (d and not above.domain) for s, d, _ in named.values())
+    below: list[Role] = []
+    if (narrows or not above.domain) and depth < MAX_DEPTH:
+        for child, (split, domain, set_name) in named.items():
+            set_name = "/".join(filter(None, (above.set_name, set_name)))
+            role = Role(child, split or above.split, domain or above.domain, set_name)
+            below += _search(role, domain_words, depth + 1)
+    if any(role.domain for role in below) or not (above.domain or above.split):
+        yield from below
+    elif image_files(above.folder):
+        yield above
+
+
+def _meaning(name: str, domain_words: dict[str, str]) -> tuple[str | None, str | None, str]:
     letters = re.sub(r"[\s_-]", "", name.casefold())
     words = re.findall(_WORDS, letters)
-    if "".join(words) != letters:
-        return None, None
     splits = [_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS]
     domains = [domain_words[word] for word in words if word in domain_words]
-    return splits[0] if len(splits) == 1 else None, domains[0] if len(domains) == 1 else None
+    split, domain = (found[0] if len(found) == 1 else None for found in (splits, domains))
+    if "".join(words) != letters or not (split or domain):
+        return None, None, name
+    return split, domain, "".join(word for word in words if word in _SET_WORDS)
 
 
-def unpack(archive_path: Path, folder: Path) -> None:
-    try:
-        with zipfile.ZipFile(archive_path) as archive:
-            members = archive.infolist()
-            size = sum(member.file_size for member in members)
-            if size > MAX_ARCHIVE_BYTES or len(members) > MAX_ARCHIVE_FILES:
+def _with_usual_splits(roles: list[Role]) -> list[Role]:
+    present = {role.split or "train" for role in roles}
+    usual: dict[str | None, str] = {
+        "dev": "validation" if "train" in present else "train",
+        "eval": "validation" if "test" in present else "test",
+    }
+    return [dataclasses.replace(role, split=usual.get(role.split, role.split)) for role in roles]
+
+
+def _as_sets(roles: list[Role]) -> list[Role]:
+    """Several folders have one role only as parts of whole data sets that lie side by side."""
+    rivals = collections.defaultdict(list)
+    for role in roles:
+        rivals[role.split or "train", role.domain].append(role)
+    if all(len(found) == 1 for found in rivals.values()):
+        return [dataclasses.replace(role, set_name="") for role in roles]
+    domains = collections.defaultdict(set)
+    for role in roles:
+        domains[role.set_name].add(role.domain)
+    wrapper = len(Path(os.path.commonpath(list(domains))).parts)
+    names = {name: "/".join(Path(name).parts[wrapper:]) for name in domains}
+    for (split, domain), found in rivals.items():
+        for index, role in enumerate(found if len(found) > 1 else []):
+            name = names[role.set_name]
+            twins = [other for other in found[:index] if other.set_name == role.set_name]
+            whole = domains[role.set_name] in ({*DOMAINS}, {SIDE_BY_SIDE})
+            if twins or not name or not whole or _NOT_A_SET.search(name.casefold()):
+                other = twins[0] if twins else found[0 if index else 1]
+                first, second = sorted((other.folder, role.folder))
+                lacks = f", and {name} has only {domain}" * bool(name and not whole)
                 raise InputError(
-                    f"{archive_path} holds {len(members):,} files of {size:,} bytes; the limits "
-                    f"are {MAX_ARCHIVE_FILES:,} and {MAX_ARCHIVE_BYTES:,}. Unpack it and give "
-                    "the folder"
+                    f"both {first} and {second} look like the {split} {domain}{lacks}; "
+                    "move one away, or name the folders one by one under data.folders"
                 )
-            for member in members:
-                member.filename = member.filename.replace("\\", "/")  # As PowerShell 5 writes them.
-            archive.extractall(folder, members)
-    except (zipfile.BadZipFile, RuntimeError, zlib.error) as error:
-        raise InputError(f"{archive_path} is no readable zip file ({error})") from error
+    return [dataclasses.replace(role, set_name=names[role.set_name]) for role in roles]

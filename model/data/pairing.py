@@ -1,69 +1,214 @@
-"""Pairs sketches with photos by name, never by position."""
+"""Pairs two lists of files by name, never by position.
 
+Equal names pair first. Each looser rule then sees only what is left, and counts only if it
+explains much of that, so that a chance likeness of two names makes no pair.
+"""
+
+import collections
+import contextlib
+import itertools
+import os
 import re
-import unicodedata
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path, PurePath
 
 import numpy as np
 
+from model.data.names import name_keys, public_people, subfolder_key, without_artist_letter
 from model.errors import InputError
 
-_DOMAIN_MARK = re.compile(r"^(sketch|photo)[\s_-]*(?=[\d\s_-])|[\s_-]+(sketch|photo|sz1)$")
-_LETTER_MARK = re.compile(r"_([ab])$")
-_CUFS_REDRAWN = re.compile(r"^([fm])2(?=-\d{3}-\d+)")
-_CUFS_SHOT = re.compile(r"^([fmw]\d?-\d{3})-\d+$")
+Names = dict[int, str]
+"""By the file's place in its list."""
+
+_TOKEN = re.compile(r"\d+|[^\W\d_]+")
+_LEADING_NUMBER = re.compile(r"\D*\d+")
+_KINDS_OF_PICTURE = {
+    *("sketch", "sketches", "sk", "skt", "s", "drawing", "draw", "pencil", "artist", "composite"),
+    *("photo", "photos", "ph", "p", "image", "img", "im", "picture", "pic", "face", "mugshot"),
+    *("a", "b", "real", "gt", "target", "input", "fake", "generated", "gen", "output", "out"),
+    *("pred", "result", "drawn", "drw", "art", "line", "portrait", "photograph", "pho", "mug"),
+    *("subject", "person", "id", "frontal", "hand", "forensic", "viewed", "cropped", "aligned"),
+}
+_SEXES = {"f", "m", "w", "female", "male", "woman", "man", "women", "men"}
 
 
-def pairing_keys(paths: Iterable[Path]) -> dict[str, Path]:
-    """Each file under the key that it shares with its partner, in the keys' order."""
-    keyed: dict[str, Path] = {}
-    for path, key in _keys(paths).items():
-        if key in keyed:
-            raise InputError(f"{keyed[key]} and {path} have the same name for pairing; rename one")
-        keyed[key] = path
-    return dict(sorted(keyed.items()))
+def pairing_keys(
+    first: Sequence[PurePath], second: Sequence[PurePath], roots: tuple[Path, Path]
+) -> tuple[list[str], list[str]]:
+    """A key for each file, equal for partners and for no others. Paths are relative to `roots`."""
+    sides = first, second
+
+    def refuse(side: int, one: int, other: int) -> InputError:
+        return InputError(
+            f"{roots[side] / sides[side][one]} and {roots[side] / sides[side][other]} have the "
+            "same name for pairing; rename or remove one, or list the pairs in data.pairs"
+        )
+
+    names = [name_keys(paths) for paths in sides]
+    folders = [[subfolder_key(path) for path in paths] for paths in sides]
+    known = [set(found) for found in folders]
+    repeats = any(len(set(found)) < len(found) for found in names)
+    groups: dict[str, tuple[Names, Names]] = collections.defaultdict(lambda: ({}, {}))
+    for side in 0, 1:
+        elsewhere = set(names[1 - side])
+        firsts: dict[tuple[str, str], int] = {}
+        homeless: dict[str, int] = {}
+        for row, (folder, name) in enumerate(zip(folders[side], names[side], strict=True)):
+            if firsts.setdefault((folder, name), row) != row:
+                raise refuse(side, firsts[folder, name], row)
+            undecided = name in elsewhere and folder not in known[1 - side]
+            if undecided and homeless.setdefault(name, row) != row:
+                raise refuse(side, homeless[name], row)
+            groups[folder if repeats else ""][side][row] = name
+
+    def may_pair(row: int, partner: int) -> bool:
+        """Not across subfolders, where the two sides have subfolders of the same names."""
+        one, other = folders[0][row], folders[1][partner]
+        return one == other or not (one and other) or not (one in known[1] or other in known[0])
+
+    keys = [
+        [f"{f}/{name}" if repeats and f else name for f, name in zip(*found, strict=True)]
+        for found in zip(folders, names, strict=True)
+    ]
+    for group in groups.values():
+        for row, partner in _pair_names(group, refuse):
+            keys[0][row] = keys[1][partner] + ("" if may_pair(row, partner) else " alone")
+    return keys[0], keys[1]
 
 
-def _keys(paths: Iterable[Path]) -> dict[Path, str]:
-    stems = {path: unicodedata.normalize("NFC", path.stem).casefold() for path in paths}
-    # 7_A pairs with 7_B only where a whole folder bears one letter; elsewhere it is part of a name.
-    letters = {match and match[1] for match in map(_LETTER_MARK.search, stems.values())}
-    lettered = letters in ({"a"}, {"b"})
-    keys = {}
-    for path, stem in stems.items():
-        key = _DOMAIN_MARK.sub("", stem[:-2] if lettered else stem).strip(" _-")
-        # F2-005-01-sz1 shows f-005-01; f1-005-01 is another.
-        keys[path] = _CUFS_REDRAWN.sub(r"\1", key)
-    return keys
+def _pair_names(
+    names: tuple[Names, Names], refuse: Callable[[int, int, int], InputError]
+) -> list[tuple[int, int]]:
+    left, pairs = [dict(found) for found in names], []
+    fewest = min(2, *map(len, names))
+    for rule in _as_written, _as_drawn, _varying_part, _leading_number:
+        if not all(left):
+            break
+        rows: list[dict[str, list[int]]] = [collections.defaultdict(list) for _ in left]
+        for found, keyed in zip(rows, rule(*left), strict=True):
+            for row, key in keyed.items():
+                found[key].append(row)
+        shared = [key for key in rows[0] if key in rows[1]]
+        is_guess = rule in (_varying_part, _leading_number)
+        if is_guess and len(shared) < max(fewest, min(map(len, left)) / 2):
+            continue
+        for key in shared:
+            for side in 0, 1:
+                if len(rows[side][key]) > 1:
+                    raise refuse(side, *rows[side][key][:2])
+                del left[side][rows[side][key][0]]
+            pairs.append((rows[0][key][0], rows[1][key][0]))
+    return pairs
+
+
+def _as_written(first: Names, second: Names) -> list[Names]:
+    return [first, second]
+
+
+def _as_drawn(first: Names, second: Names) -> list[Names]:
+    return [{row: without_artist_letter(n) for row, n in side.items()} for side in (first, second)]
+
+
+def _varying_part(first: Names, second: Names) -> list[Names]:
+    """Drops separators, leading zeros and the words that nearly all names of a side share."""
+    sides = [
+        {row: _TOKEN.findall(without_artist_letter(name)) for row, name in side.items()}
+        for side in (first, second)
+    ]
+    constant = [_constant_words(list(side.values())) for side in sides]
+    dropped = constant[0] - constant[1] - _SEXES, constant[1] - constant[0] - _SEXES
+    keyed = [
+        {
+            row: " ".join(token.lstrip("0") or "0" for token in tokens if token not in words)
+            for row, tokens in side.items()
+        }
+        for side, words in zip(sides, dropped, strict=True)
+    ]
+    found = [set(side.values()) for side in keyed]
+    if any(dropped) and all(map(_is_running_count, found)):
+        # Any two numbered folders agree this far, so the words and the counts must agree too.
+        # A word after the number describes the picture; one before it may name another series.
+        unknown = any(
+            (words & _before_last_number(side.values())) - _KINDS_OF_PICTURE
+            for side, words in zip(sides, dropped, strict=True)
+        )
+        unmatched = max(map(len, found)) - len(found[0] & found[1])
+        if unknown or unmatched > max(1, len(found[0]) / 5):
+            return [{}, {}]
+    return [{row: key for row, key in side.items() if key} for side in keyed]
+
+
+def _constant_words(names: list[list[str]]) -> set[str]:
+    counts = collections.Counter(word for tokens in names for word in set(tokens))
+    constant = {word for word, n in counts.items() if n >= 0.9 * len(names) and word.isalpha()}
+    return constant if len(names) > 1 else constant & _KINDS_OF_PICTURE
+
+
+def _before_last_number(names: Iterable[list[str]]) -> set[str]:
+    return {word for tokens in names for word in itertools.dropwhile(str.isalpha, tokens[::-1])}
+
+
+def _is_running_count(keys: set[str]) -> bool:
+    numbers = {int(found[-1]) for key in keys if (found := re.findall(r"\d+", key))}
+    return len(numbers) > len(keys) / 2 and max(numbers) - min(numbers) < 2 * len(numbers)
+
+
+def _leading_number(first: Names, second: Names) -> list[Names]:
+    """One side's whole name, which ends in a number, begins the other's: 00001, 00001fb010."""
+    for short, long in (first, second), (second, first):
+        whole = {row: name for row, name in short.items() if _LEADING_NUMBER.fullmatch(name)}
+        starts = {
+            row: start[0]
+            for row, name in long.items()
+            if (start := _LEADING_NUMBER.match(name)) and start[0] != name
+        }
+        if set(whole.values()) & set(starts.values()):
+            return [whole, starts] if short is first else [starts, whole]
+    return [{}, {}]
+
+
+def below_common_folder(paths: Sequence[Path]) -> tuple[Path, list[Path]]:
+    root = Path(os.path.commonpath([path.parent for path in paths] or [Path()]))
+    return root, [path.relative_to(root) for path in paths]
+
+
+def pair_rows(first: Sequence[Path], second: Sequence[Path]) -> list[tuple[int, int]]:
+    """The places of partners in the two lists, in the order of their names."""
+    roots, relative = zip(*map(below_common_folder, (first, second)), strict=True)
+    keys = pairing_keys(relative[0], relative[1], (roots[0], roots[1]))
+    rows, partners = ({key: row for row, key in enumerate(side)} for side in keys)
+    return [(rows[key], partners[key]) for key in sorted(rows.keys() & partners.keys())]
 
 
 def pair_by_name(first: Iterable[Path], second: Iterable[Path]) -> list[tuple[Path, Path]]:
-    partners = pairing_keys(second)
-    return [(path, partners[key]) for key, path in pairing_keys(first).items() if key in partners]
-
-
-def person_of(key: str) -> str:
-    """CUFS names end in the number of the shot. Any other name stands for one person."""
-    return _CUFS_SHOT.sub(r"\1", key)
+    first, second = list(first), list(second)
+    return [(first[row], second[partner]) for row, partner in pair_rows(first, second)]
 
 
 def number_people(names: list[str]) -> np.ndarray:
     """Equal numbers for the shots of one person. Equal names from two folders are two people."""
-    keys = _keys(map(Path, names))
     first_shot: dict[str, int] = {}
+    people = public_people(name_keys([Path(name) for name in names]))
     return np.array(
-        [
-            first_shot.setdefault(person_of(key), row) if person_of(key) != key else row
-            for row, key in enumerate(keys[Path(name)] for name in names)
-        ]
+        [first_shot.setdefault(person, row) if person else row for row, person in enumerate(people)]
     )
 
 
 def same_people(first: list[Path], second: list[Path]) -> np.ndarray:
     """Whether each of `first` is named as the same person as each of `second`."""
-    keys = _keys(first), _keys(second)
-    _, numbers = np.unique(
-        [person_of(k) for side in keys for k in side.values()], return_inverse=True
-    )
+    keys = [*name_keys(first), *name_keys(second)]
+    people = [person or key for person, key in zip(public_people(keys), keys, strict=True)]
+    folders = [subfolder_key(p) for side in (first, second) for p in below_common_folder(side)[1]]
+    own = collections.Counter(people[len(first) :])
+    if len(set(folders[: len(first)]) & set(folders[len(first) :])) > 1:
+        people = [f"{f}/{p}" if own[p] > 1 else p for f, p in zip(folders, people, strict=True)]
+    named, others = people[: len(first)], people[len(first) :]
+    known = set(others)
+    # A gallery may hold several photos of a person, so each person stands in it once.
+    one_each = list({person: row for row, person in enumerate(others)}.values())
+    with contextlib.suppress(InputError):  # Unclear names leave a sketch unscored.
+        for row, partner in pair_rows(first, [second[row] for row in one_each]):
+            if named[row] not in known:
+                named[row] = others[one_each[partner]]
+    _, numbers = np.unique([*named, *others], return_inverse=True)
     return numbers[: len(first), None] == numbers[len(first) :]

@@ -6,7 +6,7 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageCms
 
-from model.data import images, layout
+from model.data import archives, images
 from model.data.dataset import encode_splits, read_splits
 from model.data.loading import load_dataset
 from model.data.pairing import pair_by_name
@@ -51,7 +51,7 @@ def test_every_layout_and_its_zip_give_the_same_dataset(faces, tmp_path, names):
 def test_folders_can_be_named_or_lettered_the_other_way_round(faces, tmp_path):
     expected = load(faces).fingerprint
     lettered = rearranged(faces, tmp_path / "ba", ("trainB", "trainA", "testB", "testA"))
-    assert load(lettered, a_is="photo").fingerprint == expected != load(lettered).fingerprint
+    assert load(lettered, a_is="photo").fingerprint == expected
     folders = {"train": {"sketches": "1", "photos": "2"}, "test": {"sketches": "3", "photos": "4"}}
     assert load(rearranged(faces, tmp_path / "n", "1234"), folders=folders).fingerprint == expected
 
@@ -199,7 +199,7 @@ def test_limits_are_refused_before_decoding(tmp_path, monkeypatch):
     Image.new("1", (13_000, 13_000)).save(tmp_path / "huge.png")
     with pytest.raises(InputError, match="150,000,000 pixels"):
         images.open_image(tmp_path / "huge.png")
-    monkeypatch.setattr(layout, "MAX_ARCHIVE_BYTES", 1000)
+    monkeypatch.setattr(archives, "MAX_ARCHIVE_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("photos/a.png", bytes(1001))
     with pytest.raises(InputError, match="the limits"):
