@@ -73,20 +73,21 @@ def _logins(text: str) -> list[tuple[int, int]]:
     spans = []
     for url in _URL.finditer(text):
         rest, start = url["rest"], url.start("rest")
-        authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
-        if ":" not in authority:
-            end = start + authority.rfind("@") + 1
-        elif _is_server(url["scheme"], authority, rest):
+        authority = _authority(rest)
+        if _is_server(url["scheme"], authority, rest):
             continue
-        elif "@" in rest:
-            end = start + rest.rfind("@") + 1
-        else:  # A space in the password may have ended the URL early.
-            has_port = re.search(r":\d+\W*$", authority)
-            more = None if has_port else _REST_OF_PASSWORD.match(text, url.end())
-            end = more.end() if more else start
+        end = start + (rest if ":" in authority else authority).rfind("@") + 1
+        # With no port after its colon, the "host" may be a user whose password holds a space.
+        host = _authority(text[end : url.end()])
+        if ":" in host and not re.search(r":\d+\W*$", host):
+            end = more.end() if (more := _REST_OF_PASSWORD.match(text, url.end())) else end
         if end > start:
             spans.append((start, end))
     return spans
+
+
+def _authority(rest: str) -> str:
+    return re.split(r"[/?#]", rest, maxsplit=1)[0]
 
 
 def _is_server(scheme: str, authority: str, rest: str) -> bool:
@@ -94,7 +95,9 @@ def _is_server(scheme: str, authority: str, rest: str) -> bool:
     if not (server := _HOST_AND_PORT.fullmatch(authority)):
         return False
     host, before_at = server["host"], rest.partition("@")[0]
-    if "@" not in rest or host.startswith("[") or re.search(r"/.*\?\w+=", before_at[:500]):
+    if not server["port"] or "@" not in rest or host.startswith("["):
+        return True
+    if re.search(r"/.*\?\w+=", before_at[:500]):  # The @ is in a query.
         return True
     familiar = "." in host or host == "localhost" or server["port"] in _USUAL_PORTS
     return familiar and scheme.lower() in ("http", "https")

@@ -1,6 +1,8 @@
 """Servers on loopback: the real programs where they are installed, and stand-ins elsewhere."""
 
 import contextlib
+import http.client
+import http.server
 import os
 import shutil
 import socket
@@ -15,6 +17,9 @@ from pathlib import Path
 
 import boto3
 import requests
+from botocore.auth import S3SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 
 from tests.support import Process
 
@@ -140,3 +145,68 @@ class Switch(socketserver.ThreadingTCPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+
+class Relay(http.server.ThreadingHTTPServer):
+    """Our S3 server with another's quirk.
+
+    `quirk(request)` sees each request first, and may wait, remove headers, or return
+    (status, code, message) to refuse it. With `request.lose_answer` set, it is carried out and
+    the connection dropped.
+    """
+
+    block_on_close = False
+
+    def __init__(self, url):
+        super().__init__(("127.0.0.1", 0), _RelayedRequest)
+        self.port, self.url = (
+            urllib.parse.urlsplit(url).port,
+            f"http://127.0.0.1:{self.server_port}",
+        )
+        self.quirk = lambda request: None
+        self.credentials = Credentials(
+            os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        )
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _RelayedRequest(http.server.BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def relay(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.lose_answer, signed = False, len(self.headers)
+        if refusal := self.server.quirk(self):
+            status, code, message = refusal
+            body = f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+            return self.answer(status, [("Content-Length", len(body))], body)
+        headers = dict(self.headers)
+        if len(headers) != signed:
+            request = AWSRequest(self.command, self.server.url + self.path, headers, self.body)
+            S3SigV4Auth(self.server.credentials, "s3", "us-east-1").add_auth(request)
+            headers = dict(request.headers)
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.server.port)) as s3:
+            s3.request(self.command, self.path, self.body, headers)
+            response = s3.getresponse()
+            body = response.read()
+        if self.lose_answer:
+            self.close_connection = True
+            return None
+        kept = [header for header in response.getheaders() if header[0] != "Transfer-Encoding"]
+        if response.chunked:
+            kept.append(("Content-Length", len(body)))
+        return self.answer(response.status, kept, body)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
+
+    def answer(self, status, headers, body):
+        self.send_response_only(status)
+        for header in headers:
+            self.send_header(*header)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)

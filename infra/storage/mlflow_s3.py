@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from infra.storage.interface import is_s3
 
-_CHECKSUMS, _ENDPOINT = "AWS_REQUEST_CHECKSUM_CALCULATION", "MLFLOW_S3_ENDPOINT_URL"
+_CHECKSUMS = "AWS_REQUEST_CHECKSUM_CALCULATION", "AWS_RESPONSE_CHECKSUM_VALIDATION"
 _one_at_a_time = threading.RLock()
 
 
@@ -20,9 +20,11 @@ def mlflow_s3_settings(artifact_root: str | None) -> Iterator[None]:
     import boto3
 
     with _one_at_a_time:
-        wanted: dict[str, str | None] = {_CHECKSUMS: os.environ.get(_CHECKSUMS, "when_required")}
+        wanted: dict[str, str | None] = {
+            name: os.environ.get(name, "when_required") for name in _CHECKSUMS
+        }
         if artifact_root:  # It lies in the storage, whichever server the user's own MLflow has.
-            wanted[_ENDPOINT] = None
+            wanted["MLFLOW_S3_ENDPOINT_URL"] = None
         before, session = {name: os.environ.get(name) for name in wanted}, boto3.DEFAULT_SESSION
         _set_variables(wanted)
         # MLflow makes a new client every five minutes, but a session never rereads its keys.

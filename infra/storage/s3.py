@@ -67,7 +67,7 @@ class S3Storage:
         with Lease(self.objects, conditions) as lease:
             journal = S3Journal(self.objects, conditions, lease.confirm, damaged_too)
             yield journal
-            journal.merge()
+            journal.close()
 
     def is_claimed(self) -> bool:
         return looks_held(self.objects)

@@ -106,8 +106,9 @@ def _client(_variables: _Variables) -> Any:
         connect_timeout=5,
         read_timeout=30,
         retries={"total_max_attempts": 2},
-        # Many S3-compatible servers refuse the checksum trailers that boto3 adds by default.
+        # Many S3-compatible servers refuse the checksums that boto3 adds by default.
         request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
     )
     try:
         return boto3.session.Session().client("s3", config=config)

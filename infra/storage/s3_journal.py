@@ -105,8 +105,11 @@ class S3Journal:
         self.content, self.whole, self.damage = content, bytearray(content), None
 
     def merge(self) -> None:
-        if self.unmerged_parts:
-            self._write_merged(bytes(self.whole))
+        self._write_merged(bytes(self.whole))
+
+    def close(self) -> None:
+        if self.unmerged_parts and self.parts.exists(self.fence):  # Else the study was erased.
+            self.merge()
 
     def _write_merged(self, content: bytes) -> None:
         self.confirm_claim()
@@ -127,6 +130,7 @@ class S3Journal:
         raise _restless(self.objects)
 
     def _create_fence(self) -> None:
+        self.fence = part_name(self.next_part)
         self._create_part(b"")
         # Since we read, another driver may have used this number, merged the part and deleted it.
         with contextlib.suppress(FileNotFoundError):

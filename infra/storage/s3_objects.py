@@ -1,6 +1,5 @@
 """The objects under an S3 prefix, one request at a time."""
 
-import functools
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -8,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from boto3.s3.transfer import TransferConfig
+from boto3.s3.transfer import TransferConfig, create_transfer_manager
 from botocore.exceptions import ClientError
 
 from infra.errors import InfraError, holds_login
@@ -96,10 +95,10 @@ class S3Objects:
         self._request(key, lambda s3: s3.put_object(**self._address(key), Body=content, **options))
 
     def write(self, key: str, content: bytes) -> None:
-        self._upload(key, functools.partial(io.BytesIO, content), len(content))
+        self._upload(key, lambda: io.BytesIO(content), len(content))
 
     def write_file(self, key: str, path: Path) -> None:
-        self._upload(key, lambda: path.open("rb"), path.stat().st_size, sha256=sha256(path))
+        self._upload(key, lambda: str(path), path.stat().st_size, sha256=sha256(path))
 
     def holds(self, key: str, path: Path) -> bool:
         """By the digest that `write_file` noted, which any other write to the key drops."""
@@ -116,7 +115,9 @@ class S3Objects:
 
         in_parallel(delete_one, keys)
 
-    def _upload(self, key: str, opened: Callable[[], BinaryIO], size: int, **notes: str) -> None:
+    def _upload(
+        self, key: str, source: Callable[[], BinaryIO | str], size: int, **notes: str
+    ) -> None:
         config = TransferConfig(
             multipart_threshold=MULTIPART_BYTES,
             multipart_chunksize=PART_BYTES,
@@ -124,12 +125,14 @@ class S3Objects:
             use_threads=size >= MULTIPART_BYTES,
             preferred_transfer_client="classic",  # The other one ignores the client's settings.
         )
+        config.max_in_memory_upload_chunks = 4  # Parts of bytes are copied; a file's are not.
 
         def request(s3: Any) -> None:
-            with opened() as file:
-                s3.upload_fileobj(
-                    file, **self._address(key), ExtraArgs={"Metadata": notes}, Config=config
-                )
+            # The client's `upload_file` would turn the server's error into mere text.
+            with create_transfer_manager(s3, config) as transfers:
+                transfers.upload(
+                    source(), self.bucket, self.prefix + key, {"Metadata": notes}
+                ).result()
 
         self._request(key, request)
 

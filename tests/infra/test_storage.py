@@ -1,20 +1,18 @@
 """One contract for a folder and for S3."""
 
+import errno
+import os
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 
-from infra.errors import InfraError, StorageUnavailable, StudyBusy, redact
-from infra.storage import JOURNAL, open_storage, s3_journal, s3_lease
-from infra.storage.s3_conditions import Conditions
+from infra.errors import InfraError, StorageUnavailable
+from infra.storage import cache_folder, on_this_machine, open_storage
 from tests.servers import Switch
-
-
-@pytest.fixture(params=["local", "s3"])
-def storage(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(s3_lease, "BEAT_SECONDS", 0.1)
-    root = str(tmp_path) if request.param == "local" else request.getfixturevalue("bucket")
-    return open_storage(root).child("my study é")
+from tests.support import REPOSITORY
 
 
 def test_files_are_written_listed_fetched_and_deleted(storage):
@@ -37,42 +35,28 @@ def test_files_are_written_listed_fetched_and_deleted(storage):
     assert storage.sizes() == {"ab/c": 0}
 
 
-def test_the_journal_is_readable_while_written_and_has_one_writer(storage, monkeypatch):
-    monkeypatch.setattr(s3_journal, "PARTS_BETWEEN_MERGES", 3)
-    expected = b""
-    for _ in range(2):
-        assert not storage.is_claimed()
-        with storage.claim_journal() as journal:
-            assert journal.content == expected
-            for line in range(5):
-                journal.append(b"%d\n" % line)
-                expected += b"%d\n" % line
-                assert storage.read_journal() == expected
-            assert storage.is_claimed()
-            with pytest.raises(StudyBusy), storage.claim_journal():
-                pass
-    assert storage.read(JOURNAL) == expected
+def test_a_file_is_written_from_its_path_and_recognised(storage, tmp_path_factory):
+    path = tmp_path_factory.mktemp("source") / "faces.zip"
+    path.write_bytes(b"faces")
+    assert not storage.holds("a/faces.zip", path)
+    storage.write_file("a/faces.zip", path)
+    assert storage.read("a/faces.zip") == b"faces"
+    assert storage.holds("a/faces.zip", path)
+    storage.write("a/faces.zip", b"fakes")
+    assert not storage.holds("a/faces.zip", path)
 
 
-def test_a_torn_last_line_is_dropped(tmp_path):
-    (tmp_path / JOURNAL).write_bytes(b"whole\nto")
-    with open_storage(str(tmp_path)).claim_journal() as journal:
-        journal.append(b"next\n")
-    assert (tmp_path / JOURNAL).read_bytes() == b"whole\nnext\n"
-
-
-def test_a_silent_driver_is_succeeded_and_cannot_write_when_it_wakes(bucket, monkeypatch):
-    monkeypatch.setattr(s3_lease, "SILENCE_SECONDS", 0.5)
-    storage = open_storage(bucket)
-    storage.write(s3_lease.KEY, b"a driver that fell asleep")
-    sleeper = s3_journal.S3Journal(storage.objects, Conditions(True), lambda: None)
-    sleeper.append(b"1\n")
-    with storage.claim_journal() as successor:
-        successor.append(b"2\n")
-    for late_write in lambda: sleeper.append(b"late\n"), sleeper.merge:
-        with pytest.raises(StudyBusy):
-            late_write()
-    assert storage.read_journal() == b"1\n2\n"
+def test_erasing_leaves_nothing_of_a_place_and_all_of_its_neighbours(storage):
+    doomed, neighbour = storage.child("a"), storage.child("ab")
+    for place in doomed, neighbour:
+        place.write("trials/0/face", b"face")
+    copies = [doomed.child("trials").cached("0/face"), neighbour.cached("trials/0/face")]
+    with doomed.claim_journal() as journal:
+        journal.append(b"1\n")
+        doomed.erase()
+    assert (storage.children(), storage.sizes()) == (["ab"], {"ab/trials/0/face": 4})
+    assert [copy.exists() for copy in copies] == [False, True]
+    doomed.erase()
 
 
 def test_an_outage_is_waited_out_or_named(bucket, s3_server, monkeypatch):
@@ -98,6 +82,43 @@ def test_a_prefix_is_downloaded_once(bucket):
         open_storage("s3://no-such-bucket/x").sizes()
 
 
-def test_secrets_are_cut_from_messages():
-    message = "postgresql://me:p@ss@db/x?password=abc failed with test-secret-key"
-    assert redact(message) == "postgresql://db/x?password=*** failed with ***"
+@pytest.mark.parametrize("damage", [b"", b"fa", b"fake", None])
+def test_a_damaged_copy_in_the_cache_is_fetched_again(bucket, damage):
+    storage = open_storage(bucket)
+    storage.write("faces/a.png", b"face")
+    for fetch in (
+        lambda: storage.cached("faces/a.png"),
+        lambda: Path(on_this_machine(f"{bucket}/faces"), "a.png"),
+    ):
+        path = fetch()
+        path.unlink() if damage is None else path.write_bytes(damage)
+        path.with_name("stray.png").touch()
+        assert fetch().read_bytes() == b"face"
+        assert list(path.parent.iterdir()) == [path]
+        path.parent.with_suffix(".json").write_bytes(damage or b"")
+        assert fetch().read_bytes() == b"face"
+
+
+def test_a_full_disk_under_the_cache_is_named_at_once(bucket, monkeypatch, caplog):
+    def full(_descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    storage = open_storage(bucket, patience_seconds=5)
+    storage.write("a", b"1")
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "fsync", full)
+        with pytest.raises(
+            StorageUnavailable, match=r"^cannot write /.*: No space left on device$"
+        ):
+            storage.cached("a")
+    assert "waiting" not in caplog.text
+    assert not list(cache_folder().rglob("*.partial"))
+    assert storage.cached("a").read_bytes() == b"1"
+
+
+def test_a_folder_needs_no_boto3(tmp_path):
+    program = (
+        "import sys, infra.storage.mlflow_s3; from infra.storage import open_storage;"
+        "open_storage(sys.argv[1]).read_journal(); sys.exit('botocore' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, tmp_path], cwd=REPOSITORY).returncode == 0
