@@ -8,6 +8,7 @@ x-with-s3: &with-s3
   AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:?}
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?}
   AWS_ENDPOINT_URL: http://s3:9000
+  AWS_REQUEST_CHECKSUM_CALCULATION: when_required # Many S3 servers refuse boto3's default.
 
 x-our-image: &our-image
   build:
@@ -31,7 +32,7 @@ services:
       dockerfile_inline: |
         FROM condaforge/miniforge3
         RUN conda install -y minio-server
-    command: [minio, server, /data]
+    command: [minio, server, /data, "--address=0.0.0.0:9000"]
     environment:
       MINIO_ROOT_USER: ${AWS_ACCESS_KEY_ID:?}
       MINIO_ROOT_PASSWORD: ${AWS_SECRET_ACCESS_KEY:?}
@@ -39,6 +40,14 @@ services:
       MINIO_BROWSER: "off"
     ports: ["127.0.0.1:9000:9000"]
     volumes: ["s3:/data"]
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - import urllib.request as web; web.urlopen("http://127.0.0.1:9000/minio/health/cluster")
+      interval: 2s
+      retries: 30
 
   bucket:
     <<: *our-image
@@ -51,8 +60,8 @@ services:
         with contextlib.suppress(s3.exceptions.BucketAlreadyOwnedByYou):
             s3.create_bucket(Bucket="hpo")
     environment: *with-s3
-    depends_on: [s3]
-    restart: on-failure
+    depends_on:
+      s3: {condition: service_healthy}
 
   mlflow:
     <<: *our-image
@@ -60,12 +69,18 @@ services:
       - mlflow
       - server
       - --host=0.0.0.0
+      - --port=5000
+      - --workers=2
+      # MLflow answers 403 to a client that calls it by any other name.
+      - --allowed-hosts=mlflow:5000,localhost:*,127.0.0.1:*,*.svc.cluster.local:*
       - --backend-store-uri=postgresql+psycopg2://mlflow@postgres/mlflow
       - --artifacts-destination=s3://hpo/mlflow
     environment:
       <<: *with-s3
       PGPASSWORD: ${POSTGRES_PASSWORD:?}
       MLFLOW_DISABLE_TELEMETRY: "true"
+      MLFLOW_MODEL_CATALOG_URI: ""
+      MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false" # Studies use none of its processes.
     ports: ["127.0.0.1:5000:5000"]
     depends_on:
       postgres: {condition: service_healthy}

@@ -1,4 +1,4 @@
-# Set the image, the bucket and the tracking server, then:
+# Needs KubeRay 1.6 or newer. Set the image, the bucket and the tracking server, then:
 #   kubectl create secret generic hpo-storage --from-env-file=aws.env
 #   kubectl apply -f rayjob.yaml
 apiVersion: ray.io/v1
@@ -11,18 +11,31 @@ spec:
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"
+    authOptions:
+      mode: token # Ray does not start without one. KubeRay makes it and gives it to every pod.
     enableInTreeAutoscaling: true
+    autoscalerOptions:
+      version: v2
+      idleTimeoutSeconds: 300
     headGroupSpec:
       rayStartParams:
         num-cpus: "0"
+        num-gpus: "0"
       template:
+        metadata:
+          annotations:
+            cluster-autoscaler.kubernetes.io/safe-to-evict: "false" # It runs the driver.
         spec:
           containers:
             - name: ray-head
-              image: registry.example.com/hecyclegan-hpo:0.1.0
+              image: registry.example.com/hecyclegan-hpo:0.3.0
               env:
+                # The full name, since by default MLflow rejects a short one such as mlflow:5000.
                 - name: MLFLOW_TRACKING_URI
-                  value: http://mlflow:5000
+                  value: http://mlflow.default.svc.cluster.local:5000
+                # On a node with GPUs, the image's own value would show it other pods' cards.
+                - name: NVIDIA_VISIBLE_DEVICES
+                  value: void
               envFrom:
                 - secretRef:
                     name: hpo-storage
@@ -31,7 +44,7 @@ spec:
                 limits: {cpu: "2", memory: 8Gi}
     workerGroupSpecs:
       - groupName: gpu
-        replicas: 1
+        replicas: 0 # The study asks for workers when its data is ready.
         minReplicas: 0
         maxReplicas: 4
         rayStartParams: {}
@@ -41,7 +54,7 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: registry.example.com/hecyclegan-hpo:0.1.0
+                image: registry.example.com/hecyclegan-hpo:0.3.0
                 envFrom:
                   - secretRef:
                       name: hpo-storage
