@@ -43,6 +43,11 @@ def check(config: StudyConfig, storage: str | Path, plan: Plan | None = None) ->
     study_data.check_data_suits(config, plan.models(), data)
     origin = describe_origin(root, config, plan.models(), data)
     check_comparable(ledger, config, origin)
+    study_data.announce(data)
+    if "init" in origin:
+        from hpo.workflows.initial_weights import announce_init
+
+        announce_init(origin["init"])
     return Checked(config, data, plan, origin, ledger)
 
 

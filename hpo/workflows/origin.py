@@ -42,10 +42,9 @@ def describe_origin(
         "data": describe_data(config, data),
     }
     if config.init:
-        from hpo.workflows.initial_weights import describe_init
+        from hpo.workflows.initial_weights import origin_with_init
 
-        origin["init"] = describe_init(config, models)
-        origin["fixed"]["init"] = origin["init"]["weights"]
+        return origin_with_init(origin, config, models, data)
     return origin
 
 

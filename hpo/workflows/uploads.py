@@ -8,12 +8,12 @@ from typing import Any
 
 from hpo.record.pretrained_store import provide_weights
 from hpo.settings.study_config import StudyConfig
-from hpo.settings.study_file import changed
+from hpo.settings.study_file import changed, is_below_data_path
 from hpo.workflows import networks
 from hpo.workflows.checks import Checked
 from infra.storage import Storage, is_s3
 from model import pretrained
-from model.data.folders import image_files
+from model.data.inventory import data_files
 from model.data.source import DEMO
 from model.inference.exports import SCORES_FILE, WEIGHTS_FILE
 
@@ -27,6 +27,8 @@ def upload_inputs(root: Storage, checked: Checked) -> StudyConfig:
     config = checked.config
     root.check()  # Before a long upload.
     changes = _upload_data(root, config)
+    if config.data.pairs and not is_s3(config.data.pairs):
+        changes["data.pairs"] = _upload(root, Path(config.data.pairs))
     needed = networks.weights_needed(config, checked.plan.models())
     keys = {name: provide_weights(root, name) for name in needed}
     for setting, name in networks.weights_from_files(config).items():
@@ -44,21 +46,26 @@ def _upload_data(root: Storage, config: StudyConfig) -> dict[str, Any]:
         return {}
     if not source.folders or Path(source.path).is_file():
         return {"data.path": _upload(root, Path(source.path))}
+    named = [folder for split in source.folders.values() for folder in split.values()]
+    if all(is_below_data_path(folder) and ".." not in Path(folder).parts for folder in named):
+        # They keep their names, which a list of pairs and the export's settings refer to.
+        files = {file for folder in named for file in data_files(Path(source.path, folder))}
+        return {"data.path": _upload_files(root, Path(source.path), sorted(files))}
     folders = {
         split: {
             domain: folder
             if is_s3(folder)
             else _upload(root, source.path / Path(folder).expanduser())
-            for domain, folder in named.items()
+            for domain, folder in both.items()
         }
-        for split, named in source.folders.items()
+        for split, both in source.folders.items()
     }
     return {"data.path": None, "data.folders": folders}
 
 
 def _upload(root: Storage, source: Path) -> str:
     if source.is_dir():
-        return _upload_files(root, source, image_files(source))
+        return _upload_files(root, source, data_files(source))
     return f"{_upload_files(root, source.parent, [source])}/{source.name}"
 
 

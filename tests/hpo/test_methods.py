@@ -180,3 +180,16 @@ def test_a_stored_name_imports_nothing(write_method):
     for name in "mine:Mine", "os:system":
         with pytest.raises(method_import.MethodNotGiven):
             method_import.stored_config({"method": name})
+
+
+def test_init_refuses_a_test_set_with_people_whom_the_export_has_seen(backwards, own_faces, cli):
+    for domain in "sketches", "photos":
+        (own_faces / "train" / domain / "synthetic-000.png").rename(
+            own_faces / "test" / domain / "renamed.png"
+        )
+        (own_faces / "test" / domain / "synthetic-006.png").rename(
+            own_faces / "train" / domain / "synthetic-006.png"
+        )
+    command = "train", backwards.export / "config.yaml", "--data", own_faces, "--to", "further"
+    code, _, error = cli(*command, f"--set=init={backwards.export}")
+    assert (code, "has seen the people of 2 test images (renamed.png" in error) == (2, True)

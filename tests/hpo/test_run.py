@@ -147,8 +147,9 @@ def test_bad_input_gets_one_line_and_nothing_is_written(
 def test_a_gpu_that_is_not_there_gets_one_line(faces, tmp_path):
     env = {"CUDA_VISIBLE_DEVICES": "", "HOME": str(tmp_path)}
     run = hpo(tmp_path, "run", "paper", "--data", faces, env=env).finish(1)
-    assert len(run.output.splitlines()) == 1, run.output
-    assert "0 GPU; lower resources.gpus" in run.output
+    roles, error = run.output.splitlines()
+    assert roles.startswith("Data: ")
+    assert "0 GPU; lower resources.gpus" in error
     assert not (tmp_path / "studies").exists()
 
 
