@@ -1,9 +1,9 @@
 """Brings a raw photo or sketch into the frame of CUFS: one face, its eyes level and in place."""
 
 import functools
-from collections.abc import Callable
+import itertools
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -11,26 +11,35 @@ from PIL import Image, ImageOps
 from model.data.images import open_image
 from model.errors import InputError
 
+if TYPE_CHECKING:
+    from model.data.mtcnn import Detector
+
 FRAME = 200, 250
-EYES = np.array([74 + 127.5j, 126.5 + 127.5j])  # As x + iy, where the detector sees those of CUFS.
-LEAST_CONFIDENCE = 0.7
-# The detector knows faces of 10 to 300 px, so it looks first for large ones and then for small.
-SEARCH_SIDES = 320, 960
-REFINEMENTS, LARGEST_SCALE = 3, 8
+EYES = np.array([74.6, 125.4]) + 126.3j  # As x + iy, where the detector sees those of CUFS.
+SEARCH_SIDE, SMALLEST_FACE = 960, 1 / 24  # The face as a share of the image's longer side.
+TURNS = 0, 25, -25
+REFINEMENTS, LARGEST_SCALE = 4, 8
+# Boxes around the face of the frame. The mean over several is steadier than any one.
+_BOXES = np.array(
+    [
+        [x - half, y - half, x + half, y + half]
+        for x, y in ((96, 141), (104, 141), (96, 149), (104, 149))
+        for half in (68, 78)
+    ],
+    float,
+)
 
 
 @functools.cache
-def face_detector() -> Callable[..., Any]:
-    """Call it once before reading images in threads."""
+def face_detector() -> "Detector":
+    from model.data.mtcnn import Detector
+
     try:
-        from yuface import detect
+        return Detector()
     except ImportError:
         raise InputError(
-            "aligning faces needs the extra `align`, which runs on Python 3.11: "
-            "pip install '.[align]' in the project's folder"
+            "aligning faces needs the extra `align`: pip install '.[align]' in the project's folder"
         ) from None
-    detect(np.zeros((32, 32, 3), np.uint8))  # Its first call deadlocks if two threads make it.
-    return detect
 
 
 def open_face(path: Path, align: bool) -> Image.Image:
@@ -44,36 +53,36 @@ def aligned(image: Image.Image, name: str) -> Image.Image:
     # The detector is exact only on upright faces, and errs alike on a face and its mirror image.
     for _ in range(REFINEMENTS):
         crop = _cropped(image, eyes, 1)
-        seen = [_eyes(crop), FRAME[0] - _eyes(ImageOps.mirror(crop)).conj()[:, ::-1]]
-        if all(len(faces) == 1 for faces in seen):
-            eyes = eyes[0] + (np.mean(seen, (0, 1)) - EYES[0]) * _step(eyes)
+        seen, mirrored = (face_detector().eyes_in(c, _BOXES) for c in (crop, ImageOps.mirror(crop)))
+        seen = np.vstack([seen, FRAME[0] - mirrored.conj()[:, ::-1]])
+        eyes = eyes[0] + (seen.mean(0) - EYES[0]) * _step(eyes)
     return _cropped(image, eyes, min(max(1, round(abs(_step(eyes)))), LARGEST_SCALE))
 
 
 def _only_face(image: Image.Image, name: str) -> np.ndarray:
+    small = image.reduce(-(-max(image.size) // SEARCH_SIDE))
+    centre = complex(*small.size) / 2
     faces: list[np.ndarray] = []
-    for side in SEARCH_SIDES:
-        small = ImageOps.contain(image, (side, side)) if max(image.size) > side else image
-        for eyes in _eyes(small) * image.width / small.width:
-            # A close look finds a large face again, and takes parts of it for small ones.
-            if all(
-                abs(eyes.mean() - known.mean()) > 2 * abs(known[1] - known[0]) for known in faces
-            ):
-                faces.append(eyes)
-        if small is image:
+    stark = ImageOps.equalize(small.convert("L")).convert("RGB")  # For dim or tinted faces.
+    for view, degrees in itertools.product((small, stark), TURNS):
+        turned = view.rotate(degrees, Image.Resampling.BILINEAR, expand=True)
+        for eyes in face_detector().faces(turned, max(24, SMALLEST_FACE * max(small.size))):
+            eyes = (eyes - complex(*turned.size) / 2) * np.exp(1j * np.radians(degrees)) + centre
+            faces.append(eyes * image.width / small.width)
+        if faces:
             break
-    if len(faces) == 0:
+    distinct: list[np.ndarray] = []
+    # One face is found several times, and parts of a large one are taken for small ones.
+    for eyes in sorted(faces, key=lambda eyes: -abs(_step(eyes))):
+        if all(
+            abs(eyes.mean() - known.mean()) > 2 * abs(known[1] - known[0]) for known in distinct
+        ):
+            distinct.append(eyes)
+    if len(distinct) == 0:
         raise InputError(f"{name} shows no face that can be found; crop it, turn it or remove it")
-    if len(faces) > 1:
-        raise InputError(f"{name} shows {len(faces)} faces; crop it to one")
-    return faces[0]
-
-
-def _eyes(image: Image.Image) -> np.ndarray:
-    """A row for each face: the eye on the image's left, then the other."""
-    blue_first = np.ascontiguousarray(np.asarray(image)[..., ::-1])
-    landmarks = face_detector()(blue_first, LEAST_CONFIDENCE)[2] + 0.5  # It rounds down.
-    return landmarks[:, [0, 2]] + 1j * landmarks[:, [1, 3]]
+    if len(distinct) > 1:
+        raise InputError(f"{name} shows {len(distinct)} faces; crop it to one")
+    return distinct[0]
 
 
 def _step(eyes: np.ndarray) -> complex:

@@ -9,18 +9,22 @@ from model.errors import InputError
 MOST_SAMPLED = 64
 IN_COLOUR, WITHOUT_COLOUR, DEEPEST_PAPER_TINT = 3.0, 1.5, 45.0
 
-LIKENESS_BYTES = 16
-_SIDE, _FREQUENCIES = 32, 16
+LIKENESS_BYTES = 24
+_SIDE, _FREQUENCIES = 64, 24
+FAINTEST = 150  # Real faces give 290 or more.
 _COSINES = np.cos(np.outer(np.arange(_FREQUENCIES), np.arange(_SIDE) + 0.5) * np.pi / _SIDE)
 # The coarsest patterns are alike in all faces, and the finest do not survive resizing.
-_PATTERNS = np.argsort(np.add.outer(*[np.arange(_FREQUENCIES)] * 2), None, "stable")[10:138]
+_PATTERNS = np.argsort(np.add.outer(*[np.arange(_FREQUENCIES)] * 2), None, "stable")[66:258]
 
 
 def likeness(image: Image.Image) -> bytes:
-    """A perceptual hash: resizing or saving again flips few of its bits. Zero for a blank."""
+    """A perceptual hash: resizing or saving again flips few of its bits.
+
+    Zero for a blank or a symmetric drawing, too many of whose bits would be chance.
+    """
     grey = np.asarray(image.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), float)
     strengths = (_COSINES @ grey @ _COSINES.T).ravel()[_PATTERNS]
-    return np.packbits((strengths > 0) & (np.median(abs(strengths)) > 1)).tobytes()
+    return np.packbits((strengths > 0) & (np.quantile(abs(strengths), 0.25) > FAINTEST)).tobytes()
 
 
 def check_roles(pictures: list[Picture], colour_sketches: bool) -> None:

@@ -148,4 +148,5 @@ def _below(path: Path, root: Path) -> Path:
 def _summary(paths: list[Path], root: Path) -> str:
     counts = collections.Counter(_below(path.parent, root).as_posix() for path in paths)
     listed = [f"{count} in {folder}" for folder, count in counts.most_common(MOST_LISTED)]
-    return f"{len(paths)} images: {', '.join(listed)}{', ...' * (len(counts) > MOST_LISTED)}"
+    listed += ["..."] * (len(counts) > MOST_LISTED)
+    return f"{len(paths)} image{'s' * (len(paths) > 1)}: {', '.join(listed)}"

@@ -116,7 +116,9 @@ def _varying_part(first: Names, second: Names) -> list[Names]:
         for side in (first, second)
     ]
     constant = [_constant_words(list(side.values())) for side in sides]
-    dropped = constant[0] - constant[1] - _SEXES, constant[1] - constant[0] - _SEXES
+    sexed = all(any(_SEXES.intersection(tokens) for tokens in side.values()) for side in sides)
+    kept = (constant[0] & constant[1]) | (_SEXES if sexed else set())
+    dropped = [words - kept for words in constant]
     keyed = [
         {
             row: " ".join(token.lstrip("0") or "0" for token in tokens if token not in words)
@@ -125,7 +127,7 @@ def _varying_part(first: Names, second: Names) -> list[Names]:
         for side, words in zip(sides, dropped, strict=True)
     ]
     found = [set(side.values()) for side in keyed]
-    if any(dropped) and all(map(_is_running_count, found)):
+    if all(map(_is_running_count, found)):
         # Any two numbered folders agree this far, so the words and the counts must agree too.
         # A word after the number describes the picture; one before it may name another series.
         unknown = any(

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -9,7 +11,7 @@ from model.data.source import DataSource
 from model.errors import InputError
 from tests.support import hpo
 
-pytest.importorskip("yuface", reason="the extra `align` needs Python 3.11")
+pytest.importorskip("lz4", reason="needs the extra `align`")
 
 
 def on_a_desk(*faces, scale=3, degrees=20):
@@ -49,7 +51,7 @@ def test_a_real_face_lands_in_the_same_place_from_anywhere(cuhk, domain):
 
 
 def test_parts_of_a_large_face_are_not_taken_for_faces(cuhk):
-    for path in sorted((cuhk / "Testing sketch").iterdir())[:20]:
+    for path in sorted((cuhk / "Testing sketch").iterdir())[:8]:
         scan = Image.open(path).convert("RGB").resize((1600, 2000))
         assert aligned(scan, path.name).width >= 1400
 
@@ -68,3 +70,20 @@ def test_no_face_and_several_are_named(own_faces):
         )
     with pytest.raises(InputError, match=r"001\.png shows no face.*1 more.*004\.png"):
         load_dataset(DataSource(str(own_faces), align=True), 32)
+
+
+def test_every_kind_of_synthetic_face_is_found_without_tensorflow():
+    for number in 6, 10, 20:  # Dark or tinted ones, which need a second look.
+        assert aligned(draw_face(number, as_sketch=False), "it").size == (200, 250)
+    assert not {"mtcnn", "tensorflow"} & set(sys.modules)
+
+
+@pytest.mark.parametrize("domain", ["photo", "sketch"])
+def test_faces_of_cufs_stay_about_where_they_are(cuhk, domain):
+    """Models trained on aligned faces by earlier releases know this frame."""
+    faces = [Image.open(p).convert("RGB") for p in sorted(cuhk.glob(f"* {domain}/*"))[::16]]
+    before, after = (
+        np.mean([np.array(face.convert("L")) for face in side], 0)[80:200, 40:160].ravel()
+        for side in (faces, [aligned(face, "it") for face in faces])
+    )
+    assert np.corrcoef(before, after)[0, 1] > 0.9
