@@ -31,10 +31,18 @@ def features_of(
     network: Callable[[Tensor], Tensor], pixels: np.ndarray, device: torch.device
 ) -> np.ndarray:
     """A row for each 8-bit image. `network` gets them as (N, 3, height, width), still in 8 bits."""
-    batch_size = 32 if device.type == "cuda" else 2  # A CPU is fastest within its cache.
+    batch_size = 32 if device.type == "cuda" else 6  # A CPU is fastest within its cache.
     batches = torch.from_numpy(pixels).permute(0, 3, 1, 2).split(batch_size)
     # A copy, since a view of a class token would keep all the other tokens alive.
     return np.concatenate([network(batch.to(device)).cpu().numpy().copy() for batch in batches])
+
+
+def pointwise_dilation(device: torch.device) -> tuple[int, int]:
+    """It changes no value of a 1x1 convolution, only the library that computes it.
+
+    On one thread PyTorch gives an undilated one to MKL, which on AMD has half of oneDNN's speed.
+    """
+    return (2, 2) if device.type == "cpu" else (1, 1)
 
 
 def scaled_to(images: Tensor, side: int) -> Tensor:

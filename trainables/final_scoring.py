@@ -1,80 +1,90 @@
-"""The only code that scores the test set. It runs after the winner is chosen."""
+"""The only code on a worker that reads the test set. It runs after the winner is chosen."""
 
 import functools
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from torch import nn
 
-from model.data.dataset import read_splits
-from model.data.pairing import number_people
+from model.data.dataset import Split, people_numbers, read_splits
 from model.domains import given_and_wanted
 from model.inference.translation import generator_for, translate_pixels
 from model.inference.weights_file import read_generators, read_recognisers
 from model.method import Method
-from model.metrics.distances import frechet_distance, kernel_distance
-from model.recognition.matching import Lineup, rank_scores
+from model.metrics.protocol import as_saved
+from model.metrics.set_scores import Measures
+from model.recognition.matching import RANKS, Curves, Lineup
 from model.recognition.recogniser import Recognisers, untuned_recognisers
+from model.training.precision import full_precision
 from trainables import files
 from trainables.inputs import StudyInputs
 from trainables.workbench import Workbench, workbench_for
 
 
-class _TestSet:
-    def __init__(self, bench: Workbench) -> None:
-        self.bench = bench
-        self.images = read_splits(bench.study.cached(files.TEST_IMAGES))["test"]
-        self.given, self.wanted = given_and_wanted(
-            bench.inputs.direction, self.images.sketches, self.images.photos
-        )
-        self.real_features = bench.evaluator.inception(self.wanted)
-        recognises = bench.inputs.recognition and self.images.pair_count
-        self.judged = self.lineup(bench.judge) if recognises else None
+class StoredModel(NamedTuple):
+    """Where None takes its place, the test images pass for their own translations."""
 
-    def score(self, config: Method, weights: Path) -> dict[str, Any]:
-        bench = self.bench
-        generators, _ = read_generators(weights, bench.device, config)
-        scores = self._quality(
-            translate_pixels(generator_for(generators, bench.inputs.direction), self.given)
-        )
-        # FID falls with the sample count, so the floor has no more real photos than were generated.
-        floor = bench.scorer.real_features["inception"][: len(self.given)]
-        scores["floor_fid"] = frechet_distance(floor, self.real_features)
-        if self.judged:
-            own = read_recognisers(weights, bench.device, bench.weights)
-            scores |= self._recognition(generators, own) | {"no_synthesis": self.no_synthesis}
-        return scores
-
-    @functools.cached_property
-    def no_synthesis(self) -> dict[str, Any]:
-        """The sketches themselves in the place of generated photos."""
-        untuned = untuned_recognisers(self.bench.image_size, self.bench.device, self.bench.weights)
-        return self._quality(self.given) | self._recognition(None, untuned)
-
-    def lineup(self, recognisers: Recognisers) -> Lineup:
-        test = self.images
-        people = number_people(test.photo_names)
-        return Lineup(test.sketches[: test.pair_count], test.photos, people, recognisers)
-
-    def _quality(self, photos: np.ndarray) -> dict[str, Any]:
-        evaluator, count = self.bench.evaluator, self.images.pair_count
-        features = evaluator.inception(photos), self.real_features
-        (pairs,) = evaluator.against_partners(self.wanted[:count], [photos[:count]])
-        scores = {"fid": frechet_distance(*features), "kid": kernel_distance(*features)}
-        return scores | {name: float(values.mean()) for name, values in pairs.items()}
-
-    def _recognition(self, generators: nn.ModuleDict | None, own: Recognisers) -> dict[str, Any]:
-        assert self.judged
-        curves = self.judged.curves(generators)
-        as_in_hpo_match = self.lineup(own).curves(generators)["fused"][0]
-        return {**rank_scores(curves), "match_rank1": as_in_hpo_match, "match_curves": curves}
+    config: Method
+    weights_key: str
 
 
-_test_set = functools.lru_cache(maxsize=1)(_TestSet)
+@full_precision()
+def measure_rows(
+    inputs: StudyInputs,
+    models: Sequence[StoredModel | None],
+    rows: slice,
+    sizes: Sequence[tuple[int, int]],
+    with_real: bool,
+) -> tuple[list[Measures], Measures]:
+    """Some test images through several models, so that they share the work on the real ones.
 
-
-def score_on_test(inputs: StudyInputs, config: Method, weights_key: str) -> dict[str, Any]:
+    `sizes` are those of these inputs' files. Without them, outputs are scored as they are.
+    """
     bench = workbench_for(inputs)
-    with bench.root.borrowed(weights_key) as path:
-        return _test_set(bench).score(config, path)
+    test = _test_images(bench)
+    given, wanted = given_and_wanted(inputs.direction, test.sketches[rows], test.photos[rows])
+
+    def generated(model: StoredModel | None) -> np.ndarray:
+        if model is None or not len(given):
+            return given
+        with bench.root.borrowed(model.weights_key) as path:
+            generators, _ = read_generators(path, bench.device, model.config)
+        pixels = translate_pixels(generator_for(generators, inputs.direction), given)
+        return as_saved(pixels, sizes, bench.image_size) if sizes else pixels
+
+    partners = wanted[: max(0, test.pair_count - rows.start)]
+    measures = bench.evaluator.measure([generated(model) for model in models], partners)
+    return measures, bench.evaluator.features(wanted) if with_real else {}
+
+
+@full_precision()
+def recognise(inputs: StudyInputs, model: StoredModel | None) -> tuple[Measures, Curves]:
+    """For each sketch whether its person is found, by the judge and as by `hpo match`."""
+    bench = workbench_for(inputs)
+    generators = None
+    if model is None:
+        own = untuned_recognisers(bench.image_size, bench.device, bench.weights)
+    else:
+        with bench.root.borrowed(model.weights_key) as path:
+            generators, _ = read_generators(path, bench.device, model.config)
+            own = read_recognisers(path, bench.device, bench.weights)
+    places = _judged(bench).places(generators)
+    found = {f"rank{rank}": places["fused"] <= rank for rank in RANKS}
+    found["match_rank1"] = _lineup(bench, own).places(generators)["fused"] == 1
+    hits = {name: values.astype(float) for name, values in found.items()}
+    return hits, _judged(bench).curves_of(places)
+
+
+@functools.lru_cache(maxsize=1)
+def _test_images(bench: Workbench) -> Split:
+    return read_splits(bench.study.cached(files.TEST_IMAGES))["test"]
+
+
+@functools.lru_cache(maxsize=1)
+def _judged(bench: Workbench) -> Lineup:
+    return _lineup(bench, bench.judge)
+
+
+def _lineup(bench: Workbench, recognisers: Recognisers) -> Lineup:
+    test = _test_images(bench)
+    return Lineup(test.sketches[: test.pair_count], test.photos, people_numbers(test), recognisers)

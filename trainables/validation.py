@@ -10,8 +10,9 @@ from torch import Tensor
 from model import tensor_file
 from model.metrics import paired
 from model.metrics.distances import frechet_distance
-from model.metrics.evaluator import Evaluator, Measures
+from model.metrics.evaluator import Evaluator
 from model.metrics.lpips import BYTES_PER_PIXEL
+from model.metrics.set_scores import Measures
 from trainables.objectives import Objective
 
 MOST_KEPT_BYTES = 700 * 2**20  # LPIPS's features of 20 faces at 256 px.

@@ -10,8 +10,7 @@ from torch import nn
 
 from infra.storage import open_storage
 from model import pretrained
-from model.data.dataset import read_splits
-from model.data.pairing import number_people
+from model.data.dataset import people_numbers, read_splits
 from model.domains import given_and_wanted
 from model.inference.translation import generator_for, translate_pixels
 from model.method import Method
@@ -73,7 +72,7 @@ class Workbench:
         validation, train = self.validation, self.train
         size = max(len(validation.photos), SMALLEST_GALLERY)
         photos = np.concatenate([validation.photos, train.photos[:size]])[:size]
-        people = number_people([*validation.photo_names, *train.photo_names][:size])
+        people = people_numbers(validation, train)[:size]
         return Lineup(validation.sketches[: validation.pair_count], photos, people, self.judge)
 
     def new_trainer(self, config: Method) -> Trainer:
@@ -84,7 +83,7 @@ class Workbench:
             self.device,
             self.perceptual_distance if config.uses_perceptual_distance else None,
             recogniser=self.recogniser if config.uses_recognisers else None,
-            people=number_people(self.train.photo_names),
+            people=people_numbers(self.train),
         )
         if self.inputs.init:
             trainer.start_from(self.root.cached(self.inputs.init))

@@ -1,7 +1,7 @@
 """The commands that use an export."""
 
 import logging
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -17,19 +17,22 @@ def add_commands(commands: Any) -> None:
     shared = "export", "--to", "--force", "--align"
     parser = add_command(commands, "translate", translate, summary, *shared)
     parser.add_argument("input", type=Path, help="an image or a folder")
-    directions = "sketch-to-photo", "photo-to-sketch"
-    parser.add_argument(
-        "--direction",
-        choices=directions,
-        help="default: the one that was scored",
-        type=lambda text: text.replace("_", "-"),
-    )
+    add_direction(parser)
     parser.add_argument("--native", action="store_true", help="work at each image's own size")
     summary = "rank photos by how well they fit each sketch"
     parser = add_command(commands, "match", match, summary, "export", "--json", "--align")
     parser.add_argument("sketches", type=Path, help="an image or a folder")
     parser.add_argument("--gallery", type=Path, required=True, metavar="PHOTOS")
     parser.add_argument("--top", type=int, metavar="N", help="default: 5, or all with --json")
+
+
+def add_direction(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--direction",
+        choices=("sketch-to-photo", "photo-to-sketch"),
+        help="default: the one that was scored",
+        type=lambda text: text.replace("_", "-"),
+    )
 
 
 def translate(options: Namespace) -> None:

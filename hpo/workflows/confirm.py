@@ -10,11 +10,12 @@ from typing import Any
 
 from hpo.engine.ray_engine import RayEngine
 from hpo.engine.trials import run_trials
+from hpo.record.stored_scores import SEEDS_AND_IMAGES
 from hpo.record.study import Study, claimed, open_root, open_study
 from hpo.record.trial import BASELINE, Trial, ranked
 from hpo.results.mlflow_view import mirrored
 from hpo.results.publication import publish
-from hpo.results.statistics import difference_interval, summarise
+from hpo.results.statistics import Run, difference, summarise
 from hpo.search.director import Director, StudyFailed
 from hpo.search.plan import fixed_plan
 from hpo.settings.study_file import changed
@@ -24,6 +25,7 @@ from infra import stopping
 from model.domains import given_and_wanted
 from model.errors import InputError
 from model.method_import import import_method, stored_config
+from model.metrics.protocol import named_protocol
 from trainables.objectives import as_loss
 
 logger = logging.getLogger(__name__)
@@ -67,23 +69,17 @@ def confirm_study(
                     )
                 finalists_runs = ranked(runs[winner] + runs[baseline])
                 scores = score_test_set(retrials, finalists_runs, engine, inputs)
-            sides = {
-                side: {"trial": contenders[label].number}
-                | summarise(
-                    [scores[trial.number] for trial in runs[label] if trial.number in scores]
-                )
-                for side, label in (("winner", winner), ("baseline", baseline))
-            }
+            ours, theirs = (
+                [scores[trial.number] for trial in runs[label] if trial.number in scores]
+                for label in (winner, baseline)
+            )
             verdict = {
-                "floor_fid": next(iter(scores.values()))["floor_fid"],
-                "no_synthesis": next(iter(scores.values())).get("no_synthesis"),
-                **sides,
-                "sentence": sentence(sides["winner"], sides["baseline"], config.objective),
+                **_test_results(contenders[winner].number, ours, theirs, config.objective),
                 "seeds": list(fresh_seeds),
                 "validation": {
                     k: [t.score(t.objective) for t in trials] for k, trials in runs.items()
                 },
-                "protocol": test_protocol(study),
+                "protocol": _test_protocol(study, ours[0]["protocol"]),
                 "completed": len(ranked(study.trials)),
             }
             study.ledger.note("verdict", json.loads(json.dumps(verdict)))
@@ -120,25 +116,41 @@ def choose_winner(runs: Mapping[str, list[Trial]]) -> str:
     return min(sound, key=lambda label: statistics.fmean(trial.loss for trial in sound[label]))
 
 
-def sentence(winner: dict[str, Any], baseline: dict[str, Any], objective: Any) -> str:
-    name: Any = objective if winner.get(objective) is not None else "fid"
-    ours, papers = winner["by_seed"][name], baseline["by_seed"][name]
-    if winner["trial"] == 0:
-        return f"No finalist beat the baseline, whose test {name} is {winner[name]:.4g}."
-    interval = difference_interval(ours, papers)
-    assert interval
-    low, high = sorted(as_loss(name, end) for end in interval)
-    finding = "beats the baseline beyond noise"
-    if high >= 0:
-        finding = "is worse than the baseline" if low > 0 else "is within noise of the baseline"
+def _test_results(
+    number: int, winner: list[Run], baseline: list[Run], objective: str
+) -> dict[str, Any]:
+    untranslated = winner[0].get("no_synthesis")
+    return {
+        "floor_fid": winner[0]["floor_fid"],
+        "no_synthesis": untranslated
+        and {name: value for name, value in untranslated.items() if name != "influence"},
+        "winner": {"trial": number, **summarise(winner)},
+        "baseline": {"trial": 0, **summarise(baseline)},
+        "sentence": sentence(number, winner, baseline, objective),
+        "intervals_cover": SEEDS_AND_IMAGES,
+    }
+
+
+def sentence(number: int, winner: list[Run], baseline: list[Run], objective: str) -> str:
+    name: Any = objective if objective in winner[0] else "fid"
+    ours, theirs = (summarise(runs)[name] for runs in (winner, baseline))
+    if number == 0:
+        return f"No finalist beat the baseline, whose test {name} is {ours:.4g}."
+    scores = f"test {name} {ours:.4g} against {theirs:.4g} over {len(winner)} seeds"
+    if not (gap := difference(name, winner, baseline)):
+        return f"Trial {number} cannot be told from the baseline on one test person: {scores}."
+    finding = "is within noise of the baseline"
+    if gap.is_beyond_noise:
+        is_better = as_loss(name, gap.value) < 0
+        finding = "beats the baseline beyond noise" if is_better else "is worse than the baseline"
     return (
-        f"Trial {winner['trial']} {finding}: test {name} {winner[name]:.4g} against "
-        f"{baseline[name]:.4g} over {len(ours)} seeds (95% interval of the difference: "
-        f"{interval[0]:.3g} to {interval[1]:.3g})."
+        f"Trial {number} {finding}: {scores} (95% interval of the difference: "
+        f"{gap.interval[0]:.3g} to {gap.interval[1]:.3g})."
     )
 
 
-def test_protocol(study: Study) -> dict[str, Any]:
+def _test_protocol(study: Study, name: str) -> dict[str, Any]:
     counts = study.origin["data"]["splits"]["test"]
     given, wanted = given_and_wanted(study.config.direction, counts["sketches"], counts["photos"])
-    return study.origin["protocol"] | {"generated": given, "real": wanted}
+    protocol = study.origin["protocol"]
+    return protocol | named_protocol(name, protocol["size"]) | {"generated": given, "real": wanted}

@@ -1,7 +1,7 @@
 """Runs the networks that score images. Each is loaded when it is first needed."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +13,7 @@ from model.metrics import paired
 from model.metrics.dino import DinoFeatures
 from model.metrics.inception import InceptionFeatures
 from model.metrics.lpips import Lpips
-
-PAIRED_SCORES = ("ssim", "lpips", "fsim")
-
-Measures = dict[str, np.ndarray]
-"""A row for each image: features under `inception` and `dino`, and the scores of pairs."""
+from model.metrics.set_scores import Measures
 
 
 class Evaluator:
@@ -42,7 +38,14 @@ class Evaluator:
         return Lpips(self.find_weights(pretrained.VGG16), self.device)
 
     def features(self, pixels: np.ndarray) -> Measures:
-        return {"inception": self.inception(pixels), "dino": self.dino(pixels)}
+        return (
+            {"inception": self.inception(pixels), "dino": self.dino(pixels)} if len(pixels) else {}
+        )
+
+    def measure(self, sets: Sequence[np.ndarray], partners: np.ndarray) -> list[Measures]:
+        """Each set of generated images, whose first rows should equal `partners`."""
+        pairs = self.against_partners(partners, [pixels[: len(partners)] for pixels in sets])
+        return [self.features(pixels) | found for pixels, found in zip(sets, pairs, strict=True)]
 
     def against_partners(self, real: np.ndarray, sets: Sequence[np.ndarray]) -> list[Measures]:
         """For each set of generated images, the scores of its rows against those of `real`."""
@@ -63,9 +66,3 @@ class Evaluator:
             }
             for pixels, found in zip(sets, distances, strict=True)
         ]
-
-
-def joined(parts: Iterable[Measures]) -> Measures:
-    """From the measures of consecutive images, of which the later may have no partners."""
-    first, *rest = parts
-    return {name: np.concatenate([p[name] for p in (first, *rest) if name in p]) for name in first}

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.inception import BasicConv2d, Inception3
 
-from model.backbone import features_of, read_weights, scaled_to
+from model.backbone import features_of, pointwise_dilation, read_weights, scaled_to
 from model.errors import InputError
 from model.training.precision import full_precision
 
@@ -27,6 +27,9 @@ class InceptionFeatures:
             network = _tensorflow(weights_path) if self.from_tensorflow else _torchvision(weights)
         except RuntimeError as error:
             raise InputError(f"{weights_path} holds no Inception v3 weights") from error
+        for layer in network.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
+                layer.dilation = pointwise_dilation(device)
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:

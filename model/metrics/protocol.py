@@ -1,11 +1,16 @@
 """How an image reaches the networks that score it, and the name of that way."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from model import pretrained
+from model.data.images import resized
 from model.errors import InputError
+from model.metrics.dino import dino_side
 from model.size import Size, shown_size
 
 SIDES = range(32, 2049)
@@ -14,6 +19,16 @@ SIDES = range(32, 2049)
 def at_size(pixels: np.ndarray, size: tuple[int, int]) -> Image.Image:
     """A generator's output as it is delivered: at its input's size."""
     return Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS)
+
+
+def as_saved(pixels: np.ndarray, sizes: Sequence[tuple[int, int]], size: Size) -> np.ndarray:
+    """What reading the files of `hpo translate` at `size` gives, for inputs of these sizes."""
+    return np.stack([resized(at_size(*one), size) for one in zip(pixels, sizes, strict=True)])
+
+
+def named_protocol(name: str, size: Size) -> dict[str, Any]:
+    """What the protocol of test scores has beyond that of validation scores."""
+    return {"name": name, "dino_weights": pretrained.DINO, "dino_side": dino_side(size)}
 
 
 def checked_size(written: str | Size) -> Size:

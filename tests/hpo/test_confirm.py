@@ -5,22 +5,11 @@ import signal
 import statistics
 
 import pytest
-from scipy import stats
 
 from hpo.record.study import open_study
-from hpo.results.statistics import difference_interval, mean_interval, summarise
 from hpo.workflows.confirm import choose_winner, sentence
 from tests.hpo.test_search import with_scores
 from tests.support import hpo, study_file
-
-
-def test_intervals_are_scipys():
-    first, second = [3.0, 5.5, 4.1], [9.0, 7.0, 12.5, 8.0]
-    assert mean_interval(first) == pytest.approx(
-        tuple(stats.ttest_1samp(first, 0).confidence_interval())
-    )
-    welch = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
-    assert difference_interval(first, second) == pytest.approx(tuple(welch))
 
 
 def test_the_winner_is_best_on_average_and_never_broke():
@@ -42,9 +31,10 @@ def test_the_winner_is_best_on_average_and_never_broke():
 )
 def test_the_sentence_claims_only_what_is_beyond_noise(fids, finding):
     winner, baseline = (
-        summarise([{"fid": fid} for fid in side]) for side in (fids, (99, 100, 101))
+        [{"fid": fid, "influence": {"fid": [1, -1] * 5}} for fid in side]
+        for side in (fids, (99, 100, 101))
     )
-    assert sentence(winner | {"trial": 3}, baseline, "fid").startswith(f"Trial 3 {finding}")
+    assert sentence(3, winner, baseline, "fid").startswith(f"Trial 3 {finding}")
 
 
 def test_confirm_resumes_chooses_on_validation_and_then_scores_the_test_set(
@@ -61,17 +51,19 @@ def test_confirm_resumes_chooses_on_validation_and_then_scores_the_test_set(
     verdict = hpo(tmp_path, *command).finish().json()
 
     means = {label: statistics.fmean(scores) for label, scores in verdict["validation"].items()}
-    assert f"trial {verdict['winner']['trial']}" == min(means, key=means.get)
+    number = verdict["winner"]["trial"]
+    assert min(means, key=means.get) == (f"trial {number}" if number else "baseline")
     assert [len(set(scores)) for scores in verdict["validation"].values()] == [2, 2]
     assert (verdict["baseline"]["trial"], verdict["protocol"]["real"]) == (0, 3)
     assert 0 < verdict["floor_fid"] < verdict["winner"]["fid"]
-    for name in "fid", "lpips", "ssim":
+    for name in "fid", "dino_fd", "lpips", "ssim":
         low, high = verdict["winner"]["intervals"][name]
-        assert low < verdict["winner"][name] < high
+        assert -1 <= low < verdict["winner"][name] < high
     study = open_study("tiny", storage)
     assert (len(study.trials), study.best.number) == (4, verdict["winner"]["trial"])
     assert verdict["sentence"] in html.unescape((storage / "tiny/results/report.html").read_text())
     assert json.loads(cli(*command)[1]) == verdict
+    assert (verdict["protocol"]["name"], "trial 0" in cli(*command[:6])[1]) == ("as-saved", False)
 
 
 def test_variants_train_over_seeds_and_their_names_stay_text(faces, tmp_path, cli):

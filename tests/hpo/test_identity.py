@@ -99,7 +99,7 @@ def test_match_serves_any_export_and_names_what_it_leaves_out(exported, own_face
 
 
 def test_an_export_aligns_as_its_training_did(exported, own_faces, tmp_path, cli):
-    pytest.importorskip("yuface", reason="the extra `align` needs Python 3.11")
+    pytest.importorskip("lz4", reason="needs the extra `align`")
     export, sketches = shutil.copytree(exported, tmp_path / "export"), own_faces / "test/sketches"
     scores = json.loads((export / "scores.json").read_text())
     scores["data"]["aligned"] = True

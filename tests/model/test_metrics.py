@@ -21,10 +21,11 @@ from model.data.folders import image_files, read_resized
 from model.errors import InputError
 from model.metrics import paired
 from model.metrics.dino import DinoFeatures
-from model.metrics.distances import frechet_distance, kernel_distance
+from model.metrics.distances import frechet_distance, frechet_with_influence, kernel_distance
 from model.metrics.evaluation import evaluate_folders
 from model.metrics.evaluator import Evaluator
 from model.metrics.inception import InceptionFeatures
+from model.metrics.protocol import checked_size
 from model.pixels import to_signed
 
 CPU = torch.device("cpu")
@@ -45,7 +46,20 @@ def test_fid_is_torchmetrics_with_fewer_or_more_images_than_features(first_count
 def test_kid_is_torchmetrics():
     first, second = np.random.default_rng(0).normal([[[0]], [[0.3]]], size=(2, 600, 8))
     expected = float(poly_mmd(torch.from_numpy(first), torch.from_numpy(second)))
-    assert kernel_distance(first, second) == pytest.approx(expected)
+    assert kernel_distance(first, second).value == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("count", [12, 60])
+def test_an_images_influence_on_fid_is_what_leaving_it_out_takes_away(count):
+    random = np.random.default_rng(0)
+    first, second = random.normal(size=(count, 16)), random.normal(1, 2, (count + 5, 16))
+    for sets, influence in zip(
+        [(first, second), (second, first)], frechet_with_influence(first, second)[1:], strict=True
+    ):
+        own, other = sets
+        without = [frechet_distance(np.delete(own, row, 0), other) for row in range(len(own))]
+        assert np.corrcoef(influence, without)[0, 1] < -0.85
+        assert influence.std() == pytest.approx(np.std(without), rel=0.25)
 
 
 def test_ssim_is_scikit_images():
@@ -106,6 +120,27 @@ def test_scores_in_memory_are_those_of_saved_files_paired_by_name(tmp_path):
     assert scores["ssim"] == pytest.approx(pairs["ssim"].mean(), abs=1e-5)
     assert scores["protocol"]["pairs"] == 2
     assert 0.1 < scores["lpips"] < 1
+
+
+def test_evaluate_pairs_cyclegans_results_in_one_folder_at_any_proportions(tmp_path):
+    for number, (sketch, photo) in enumerate(zip(drawn(True, 48), drawn(False, 48), strict=True)):
+        for role, image in (
+            ("real_A", sketch),
+            ("fake_B", sketch),
+            ("real_B", photo),
+            ("rec_B", photo),
+        ):
+            Image.fromarray(image).save(tmp_path / f"{number}_{role}.png")
+    scores = evaluate_folders(tmp_path, tmp_path, checked_size("32x40"), pretrained.INCEPTION)
+    made, real = (
+        read_resized(sorted(tmp_path.glob(f"*{r}_B*")), (32, 40)) for r in ("fake", "real")
+    )
+    assert scores["ssim"] == pytest.approx(paired.score_pairs(paired.ssim, made, real, CPU).mean())
+    counted = [scores["protocol"][key] for key in ("generated", "real", "pairs", "size", "name")]
+    assert counted == [3, 3, 3, [32, 40], "as-saved"]
+    for size in "31", "64x", "64x4000", "-64":
+        with pytest.raises(InputError, match="N or WIDTHxHEIGHT"):
+            checked_size(size)
 
 
 def test_tensorflow_weights_run_in_their_own_network_and_nothing_stands_in(tmp_path, monkeypatch):

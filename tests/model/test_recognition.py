@@ -14,6 +14,7 @@ from model.data.images import resized
 from model.data.pairing import number_people
 from model.errors import InputError
 from model.inference.weights_file import encode_weights, read_recognisers
+from model.pixels import to_signed
 from model.recognition.fine_tuning import fine_tune, triplet_loss
 from model.recognition.matching import Lineup, match_curve, rank_scores
 from model.recognition.recogniser import Recogniser, untuned_recognisers, weights_name
@@ -58,9 +59,11 @@ def test_fine_tuning_teaches_a_recogniser_its_training_pairs(untuned):
 
 def test_the_identity_loss_holds_each_translation_to_its_partner_in_its_own_recogniser(untuned):
     trainer = Trainer(AWARE, SKETCHES, PHOTOS, CPU, recogniser=untuned.photo)
-    trainer.tune_recognisers()
+    trainer.step.before_epoch(min(AWARE.round_epochs), trainer.generators)
     step, recognisers = trainer.step, trainer.recognisers
-    (sketch, photo), terms = step.generator_terms(step.plan.at(step.position))
+    drawn = {name: planned[0] for name, planned in step.plan.items()}
+    pair = (to_signed(torch.from_numpy(pixels[:1])) for pixels in (SKETCHES, PHOTOS))
+    (sketch, photo), terms = step.generator_terms(*pair, drawn)
     expected = sum(
         2 - 2 * F.cosine_similarity(recogniser(images.fake), recogniser(images.real))
         for recogniser, images in ((recognisers.sketch, sketch), (recognisers.photo, photo))
@@ -86,7 +89,7 @@ def test_rounds_tune_two_copies_and_leave_the_start_for_the_next_trial(untuned):
 
 def test_stored_recognisers_embed_alike_without_the_hub(tmp_path):
     trainer = new_trainer(AWARE)
-    trainer.tune_recognisers()
+    trainer.step.before_epoch(min(AWARE.round_epochs), trainer.generators)
     (tmp_path / "w").write_bytes(
         encode_weights(trainer.generators(), AWARE, 1, trainer.recognisers)
     )
@@ -112,6 +115,21 @@ def test_each_way_of_matching_uses_its_own_generator(untuned):
     generators.photo_to_sketch.forward = lambda images: images.roll(1, 0)
     curves = Lineup(PHOTOS, PHOTOS, np.arange(8), untuned).curves(generators)
     assert (curves["photo"][0], curves["sketch"][0]) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "way"), [("sketch_to_photo", "photo"), ("photo_to_sketch", "sketch")]
+)
+def test_one_generator_gives_one_way_of_matching(untuned, name, way):
+    generators, lineup = (
+        new_trainer(SMALL).generators(),
+        Lineup(SKETCHES, PHOTOS, np.arange(8), untuned),
+    )
+    curve = lineup.curves(generators)[way]
+    assert lineup.curves(torch.nn.ModuleDict({name: generators[name]})) == {
+        way: curve,
+        "fused": curve,
+    }
 
 
 def test_vgg16_is_read_at_fc7_from_a_file_with_any_number_of_classes(tmp_path):
