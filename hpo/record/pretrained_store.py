@@ -1,5 +1,6 @@
 """Pretrained weights in a storage, where all its studies and their workers find them."""
 
+import contextlib
 import hashlib
 import logging
 import re
@@ -9,13 +10,14 @@ import safetensors
 
 from infra.errors import InfraError
 from infra.storage import Storage, on_this_machine
+from infra.storage.checksums import WrongChecksum, checked_copy, note_checksum, noted_checksum
+from infra.storage.disk import sha256
 from model import pretrained
 from model.errors import InputError
 
 logger = logging.getLogger(__name__)
 
 WEIGHTS_FOLDER = "_weights"
-CHECKSUM = ".sha256"
 
 _NAMED_BY_DIGEST = re.compile(rf".*/{WEIGHTS_FOLDER}/([0-9a-f]{{16}})")
 
@@ -30,15 +32,15 @@ def provide_weights(root: Storage, name: str) -> str:
         key = f"{WEIGHTS_FOLDER}/{pretrained.digest(source)}"
         if not root.holds(key, source):
             root.write_file(key, source)
+        note_checksum(root, key, sha256(source))
         return key
     key = _key(name)
     if _verified_copy(root, key) is None:
         content = pretrained.portable_weights(name, _best_source(root, name))
-        checksum = hashlib.sha256(content).hexdigest()
-        if _checksum(root, key):
+        if noted_checksum(root, key):
             logger.warning("%s/%s was damaged or missing, and is written again", root.uri, key)
         root.write(key, content)
-        root.write(key + CHECKSUM, checksum.encode())
+        note_checksum(root, key, hashlib.sha256(content).hexdigest())
     return key
 
 
@@ -53,18 +55,9 @@ def _key(name: str) -> str:
     return f"{WEIGHTS_FOLDER}/{name.replace('/', '--')}"
 
 
-def _checksum(root: Storage, key: str) -> str | None:
-    try:
-        checksum = root.read(key + CHECKSUM).decode(errors="replace")
-    except FileNotFoundError:
-        return None
-    return checksum if re.fullmatch("[0-9a-f]{64}", checksum) else None
-
-
 def _verified_copy(root: Storage, key: str) -> Path | None:
-    if (checksum := _checksum(root, key)) and root.exists(key):
-        path = root.cached(key)
-        return path if checksum.startswith(pretrained.digest(path)) else None
+    with contextlib.suppress(FileNotFoundError, WrongChecksum):
+        return checked_copy(root, key) if noted_checksum(root, key) else None
     return None
 
 
@@ -79,7 +72,7 @@ def _best_source(root: Storage, name: str) -> Path:
     except InputError as error:
         if not root.exists(key):
             raise
-        if not _checksum(root, key) and _opens(name, path := root.cached(key)):
+        if not noted_checksum(root, key) and _opens(name, path := root.cached(key)):
             return path
         raise InfraError(f"{root.uri}/{key} is damaged and cannot be rebuilt: {error}") from None
 

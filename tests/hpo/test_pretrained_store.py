@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from hpo.record.pretrained_store import CHECKSUM, local_weights, provide_weights
-from infra.errors import InfraError
+from hpo.record.pretrained_store import local_weights, provide_weights
+from infra.errors import InfraError, StorageUnavailable
 from infra.storage import open_storage
+from infra.storage.checksums import SUFFIX, checked_copy
 from model import pretrained
 from model.errors import InputError
 
@@ -37,7 +38,10 @@ def test_a_damaged_copy_is_rebuilt(root, download, damage, kind):
     key = provide_weights(root, name)
     root.write(key, DAMAGED[damage])
     if "without" in kind:
-        root.delete([key + CHECKSUM])
+        root.delete([key + SUFFIX])
+    else:
+        with pytest.raises(StorageUnavailable, match="is damaged"):  # As a worker would find it.
+            checked_copy(root, key)
     assert local_weights(root, name).read_bytes() == WEIGHTS
     assert root.read(provide_weights(root, name)) == WEIGHTS
 
@@ -45,7 +49,7 @@ def test_a_damaged_copy_is_rebuilt(root, download, damage, kind):
 def test_without_the_hub_a_whole_copy_serves_and_a_damaged_one_is_named(root, download):
     key = provide_weights(root, NAME)
     download.unlink()
-    root.delete([key + CHECKSUM])
+    root.delete([key + SUFFIX])
     assert root.read(provide_weights(root, NAME)) == WEIGHTS
     root.write(key, DAMAGED["altered"])
     with pytest.raises(InfraError, match=f"{key} is damaged .* connect to the internet"):

@@ -111,6 +111,20 @@ def test_a_driver_that_stalls_before_any_request_loses_no_line(bucket, monkeypat
     assert request > 15
 
 
+def test_a_claim_that_stalls_while_its_predecessor_merges_is_refused(bucket):
+    storage = open_storage(bucket)
+    predecessor = crashed_after(storage, 0)
+
+    def go_on():
+        predecessor.append(b"1\n")
+        predecessor.merge()
+
+    with stalled_before_request(2, go_on), pytest.raises(StudyBusy):
+        driver(storage)
+    predecessor.append(b"2\n")
+    assert storage.read_journal() == b"1\n2\n"
+
+
 def test_a_late_merge_cannot_undo_a_repair(bucket):
     storage = open_storage(bucket)
     crashed_after(storage, 1)
