@@ -30,8 +30,8 @@ def kind_and_epoch(name: str) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
-def checkpoint_to_resume(names: list[str], recorded_epochs: int) -> str | None:
-    """The newest that the ledger knows of. A later one belongs to a report that was lost."""
+def checkpoints_to_resume(names: list[str], recorded_epochs: int) -> list[str]:
+    """Those that the ledger knows of, newest first. A later one is ahead of its report."""
     found = [parsed for parsed in map(kind_and_epoch, names) if parsed]
     epochs = [epoch for kind, epoch in found if kind == "checkpoint" and epoch <= recorded_epochs]
-    return checkpoint(max(epochs)) if epochs else None
+    return [checkpoint(epoch) for epoch in sorted(epochs, reverse=True)]

@@ -1,108 +1,174 @@
-"""One trial on one worker, from its last checkpoint on. It does not need Ray."""
+"""One trial on one worker, from its last checkpoint on. It does not need Ray.
 
-import gc
+Training never waits for a write. Reports do: an epoch is held back until its weights and its
+picture are stored, so the ledger names no file that a crash could have lost.
+"""
+
+import collections
+import dataclasses
+import logging
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
 
-import torch
-from PIL import Image
-
-from infra.errors import StorageUnavailable, one_line
-from model.data.images import encode_image, grid
-from model.errors import Diverged
-from model.inference.weights_file import encode_weights
-from model.training.trainer import Trainer
+from infra.errors import one_line
+from model.errors import InputError
 from trainables import files
-from trainables.devices import UnusableGPU
+from trainables.background_writer import BackgroundWriter
 from trainables.messages import Assignment, Epoch, Setback
-from trainables.objectives import loss_of
+from trainables.setbacks import as_setback
+from trainables.training import Training, free_the_card
 from trainables.workbench import workbench_for
 
-SAMPLE_COUNT, SAMPLE_SIDE, SAMPLE_SHEETS = 4, 128, 10
+logger = logging.getLogger(__name__)
+
+SAMPLE_SHEETS = 10
+# Of an epoch's time, for its files. A quick write then delays no report by a whole epoch.
+GRACE = 0.01
+
+
+@dataclass(frozen=True)
+class _Unreported:
+    epoch: Epoch
+    weights: Future[bool] | None
+    samples: Future[None] | None
+
+    @property
+    def writes(self) -> list[Future]:
+        return [write for write in (self.weights, self.samples) if write]
 
 
 class TrialRun:
-    def __init__(self, assignment: Assignment) -> None:
-        self.assignment, self.best_loss = assignment, assignment.best_loss
-        self.trainer: Trainer | None = None
-        self.writer = ThreadPoolExecutor(1, "checkpoint")
-        self.writing: Future[None] | None = None
-        self.last_report = time.perf_counter()
+    def __init__(self, assignment: Assignment, checkpoints: BackgroundWriter | None = None) -> None:
+        """A worker that lends `checkpoints` starts its next trial while this one's last uploads."""
+        self.assignment, self.owns_checkpoints = assignment, checkpoints is None
+        self.checkpoints, self.weights = checkpoints or BackgroundWriter(), BackgroundWriter()
+        self.samples = ThreadPoolExecutor(1, "samples")
+        self.training: Training | None = None
+        self.unreported: collections.deque[_Unreported] = collections.deque()
+        self.setback: Setback | None = None
+        self.trained = assignment.recorded_epochs
+        self.needs_checkpoint = False
+        self.last_epoch = self.last_checkpoint = time.perf_counter()
 
     def next_report(self) -> Epoch | Setback:
+        while not (self.unreported and all(write.done() for write in self.unreported[0].writes)):
+            if self.unreported and (self.setback or self._may_stop_at(self.trained)):
+                wait(self.unreported[0].writes)
+            elif self.setback:
+                return self.setback
+            else:
+                try:
+                    self._advance()
+                except Exception as error:
+                    self.setback = _setback_or_raise(error)
+        held = self.unreported.popleft()
         try:
-            epoch = self._next_epoch()
-            before, self.last_report = self.last_report, time.perf_counter()
-            epoch.seconds["total"] = self.last_report - before
-            return epoch
-        except Diverged as error:
-            return Setback("diverged", str(error))
-        except UnusableGPU as error:
-            return Setback("device", one_line(error))
-        except StorageUnavailable as error:
-            return Setback("storage", one_line(error))
-        except (MemoryError, RuntimeError) as error:
-            exhausted = isinstance(error, MemoryError | torch.OutOfMemoryError)
-            if exhausted or "can't allocate memory" in str(error):  # The CPU allocator's words.
-                return Setback("out_of_memory", one_line(error))
-            raise
+            if held.samples:
+                held.samples.result()
+            superseded = bool(held.weights and not held.weights.result())
+        except Exception as error:
+            self.unreported.clear()
+            self.needs_checkpoint, self.setback = False, _setback_or_raise(error)
+            return self.setback
+        if not self.unreported and self._may_pause_at(self.trained):
+            self._checkpoint()  # Only now, so that the weights had the connection to themselves.
+        return dataclasses.replace(held.epoch, superseded=superseded)
 
     def close(self) -> None:
-        """Frees the networks and any CUDA graph, for the next trial on this worker."""
-        self.writer.shutdown()
-        self.trainer = None
-        if torch.cuda.is_initialized():
-            gc.collect()
-            torch.cuda.empty_cache()
+        """Saves an interrupted trial's progress, and frees the card for the next trial."""
+        if not self.unreported and not self._may_stop_at(self.trained):
+            self._checkpoint()
+        self.training = None
+        free_the_card()
+        self.samples.shutdown()
+        self.weights.wait()
+        if self.owns_checkpoints:
+            self.checkpoints.wait()
 
-    def _next_epoch(self) -> Epoch:
+    def _advance(self) -> None:
+        self.needs_checkpoint = False  # The state is torn until the epoch ends.
+        self.checkpoints.raise_if_failed()
+        if self.training is None:
+            self._resume()
+            return
+        training, number = self.training, self.trained + 1
+        epoch = training.train_to(number, scored=number in self.assignment.scored_epochs)
+        weights = samples = None
+        if training.best.epoch == number:
+            assert training.encode_best
+            weights = self.weights.submit(self.folder, files.weights(number), training.encode_best)
+        if self._is_pictured(number):
+            sheet = training.sample_sheet()
+            samples = self.samples.submit(self.folder.write, files.samples(number), sheet)
+            epoch = dataclasses.replace(epoch, has_samples=True)
+        if self._may_stop_at(number):
+            started = time.perf_counter()
+            epoch = dataclasses.replace(epoch, scores_of_best=training.new_scores_of_best())
+            epoch.seconds["scoring"] += time.perf_counter() - started
+        self.trained, self.needs_checkpoint = number, True
+        is_due = self.last_checkpoint + self.assignment.inputs.checkpoint_seconds
+        if time.perf_counter() >= is_due and self.checkpoints.is_idle and not self._ends_at(number):
+            self._checkpoint()
+        self.unreported.append(held := _Unreported(epoch, weights, samples))
+        wait(held.writes, GRACE * (epoch.seconds["training"] + epoch.seconds["scoring"]))
+        before, self.last_epoch = self.last_epoch, time.perf_counter()
+        epoch.seconds["total"] = self.last_epoch - before
+
+    def _resume(self) -> None:
         assignment = self.assignment
-        trainer = self.trainer = self.trainer or self._resume()
-        repeated = max(0, assignment.recorded_epochs - trainer.epoch)
-        started = time.perf_counter()
-        for _ in range(repeated + 1):
-            losses = trainer.train_epoch()
-        seconds = {"training": time.perf_counter() - started, "scoring": 0.0}
-        epoch = trainer.epoch
-        if epoch not in assignment.scored_epochs:
-            return Epoch(epoch, losses, {}, seconds, repeated_epochs=repeated)
+        try:
+            bench = workbench_for(assignment.inputs)
+        except InputError as error:  # It reads only what all trials share.
+            raise FileNotFoundError(one_line(error)) from error
+        self.folder = bench.root.child(assignment.folder)
+        training = Training(bench, assignment.config, assignment.best)
+        if best := assignment.best.epoch:
+            try:
+                with self.folder.borrowed(files.weights(best)) as path:
+                    training.recall_best(path)
+            except (FileNotFoundError, InputError):
+                lost = f"{self.folder.uri}/{files.weights(best)} is missing or damaged"
+                self.setback = Setback("lost_weights", lost)
+                return
+        for name in self._checkpoints_to_try():
+            try:
+                with self.folder.borrowed(name) as path:
+                    training.trainer.restore(path)
+                break
+            except (FileNotFoundError, InputError) as error:
+                logger.warning("Going back to an earlier checkpoint or the start: %s", error)
+        self.training = training
 
-        self._finish_writing()
-        if epoch < assignment.config.epochs:
-            self.writing = self.writer.submit(self._write_checkpoint, epoch, trainer.snapshot())
-        started = time.perf_counter()
-        generators = trainer.generators()
-        scores, curves, photos = self.bench.validate(generators)
-        seconds["scoring"] = time.perf_counter() - started
+    def _checkpoints_to_try(self) -> list[str]:
+        recorded = self.assignment.recorded_epochs
+        deadline = time.monotonic() + self.assignment.checkpoint_due_seconds
+        while time.monotonic() < deadline and not self.folder.exists(files.checkpoint(recorded)):
+            time.sleep(0.1)
+        return files.checkpoints_to_resume(list(self.folder.sizes()), recorded) if recorded else []
 
-        loss = loss_of(assignment.inputs.objective, scores)
-        # Before the report: a recorded best must have its weights.
-        if is_best := loss < self.best_loss:
-            encoded = encode_weights(generators, assignment.config, epoch, trainer.recognisers)
-            self.folder.write(files.weights(epoch), encoded)
-            self.best_loss = loss
-        if pictured := self._is_pictured(epoch):
-            sheet = grid([self.bench.validation.sketches[:SAMPLE_COUNT], photos[:SAMPLE_COUNT]])
-            scale = 2 * SAMPLE_SIDE / sheet.height
-            sheet = sheet.resize(
-                (round(sheet.width * scale), 2 * SAMPLE_SIDE), Image.Resampling.LANCZOS
-            )
-            self.folder.write(files.samples(epoch), encode_image(sheet, "JPEG"))
-        # At a rung the trial may go on elsewhere, and after a repeat it lacks its last checkpoint.
-        if epoch in assignment.rungs or repeated:
-            self._finish_writing()
-        return Epoch(epoch, losses, scores, seconds, pictured, repeated, curves if is_best else {})
+    def _checkpoint(self) -> None:
+        if self.training and self.needs_checkpoint:
+            name, encode = files.checkpoint(self.trained), self.training.trainer.snapshot()
+            self.checkpoints.submit(self.folder, name, encode)
+            self.needs_checkpoint, self.last_checkpoint = False, time.perf_counter()
 
-    def _resume(self) -> Trainer:
-        self.bench = workbench_for(self.assignment.inputs)
-        self.folder = self.bench.root.child(self.assignment.folder)
-        trainer = self.bench.new_trainer(self.assignment.config)
-        names = list(self.folder.sizes())
-        if name := files.checkpoint_to_resume(names, self.assignment.recorded_epochs):
-            with self.folder.borrowed(name) as path:
-                trainer.restore(path)
-        return trainer
+    def _ends_at(self, epoch: int) -> bool:
+        assignment = self.assignment
+        best = self.training.best if self.training else assignment.best
+        has_stalled = epoch - best.epoch >= assignment.patience_epochs
+        return epoch >= assignment.config.epochs or (
+            has_stalled and epoch in assignment.scored_epochs
+        )
+
+    def _may_stop_at(self, epoch: int) -> bool:
+        """The driver's answer to this epoch decides whether there is a next."""
+        at_rung = epoch in self.assignment.rungs and self.assignment.at_rungs != "goes on"
+        return at_rung or self._ends_at(epoch)
+
+    def _may_pause_at(self, epoch: int) -> bool:
+        at_rung = epoch in self.assignment.rungs and self.assignment.at_rungs == "may pause"
+        return at_rung and not self._ends_at(epoch)
 
     def _is_pictured(self, epoch: int) -> bool:
         scored = sorted(self.assignment.scored_epochs, reverse=True)
@@ -110,10 +176,8 @@ class TrialRun:
             epoch in self.assignment.rungs or epoch in scored[:: -(-len(scored) // SAMPLE_SHEETS)]
         )
 
-    def _write_checkpoint(self, epoch: int, encode: Callable[[], bytes]) -> None:
-        self.folder.write(files.checkpoint(epoch), encode())
 
-    def _finish_writing(self) -> None:
-        writing, self.writing = self.writing, None
-        if writing:
-            writing.result()
+def _setback_or_raise(error: Exception) -> Setback:
+    if setback := as_setback(error):
+        return setback
+    raise error

@@ -1,7 +1,10 @@
 """The only record of a study: an Optuna journal, written by one driver."""
 
+import bisect
+import collections
+import contextlib
 import dataclasses
-import json
+import logging
 import time
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -11,16 +14,25 @@ import optuna
 from optuna.distributions import BaseDistribution
 from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.study import StudyDirection
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import TrialState
 
+from hpo.record.damage import MALFORMED, DamagedLedger, check_lines
+from hpo.record.journal_lines import (
+    CREATE_TRIAL,
+    STUDY_NOTE,
+    TRIAL_NOTE,
+    Record,
+    read_lines,
+    sealed,
+)
 from hpo.record.trial import BASELINE, State, Trial
-from model.errors import InputError
+from infra.environment import log_level
 from model.tensor_file import check_format
 from search_spaces.space import as_optuna_trial
 from trainables.messages import Epoch
 from trainables.objectives import Objective, as_loss
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STUDY_ID = 0
 
 _OPTUNA_STATES = {
@@ -37,7 +49,7 @@ class _Backend(BaseJournalBackend):
     """Hands Optuna each record once, and holds new ones until they are committed."""
 
     def __init__(self, records: list[dict[str, Any]]) -> None:
-        self.unread, self.uncommitted = records, bytearray()
+        self.unread, self.uncommitted, self.line_count = records, bytearray(), len(records)
 
     def read_logs(self, log_number_from: int) -> list[dict[str, Any]]:
         unread, self.unread = self.unread, []
@@ -46,28 +58,27 @@ class _Backend(BaseJournalBackend):
     def append_logs(self, logs: list[dict[str, Any]]) -> None:
         self.unread += logs
         for log in logs:
-            self.uncommitted += json.dumps(log, separators=(",", ":")).encode() + b"\n"
+            self.line_count += 1
+            self.uncommitted += sealed(log, self.line_count)
 
 
 class Ledger:
     """Every change is a line that makes sense alone, so a crash may cut the journal at any line."""
 
     def __init__(self, content: bytes, append: Callable[[bytes], None] | None = None) -> None:
+        lines = read_lines(content)
+        records = [line.record for line in lines if line.record]
+        check_ledger_format(records)
+        check_lines(lines)
+        self._append, self.is_sealed = append, any(line.number for line in lines)
         try:
-            records = [json.loads(line) for line in content.splitlines()]
-        except ValueError as error:
-            raise InputError(f"the study's ledger is damaged ({error}); restore it") from None
-        self._backend, self._append = _Backend(records), append
-        self.optuna = JournalStorage(self._backend)
-        self.notes: dict[str, Any] = {}
-        self.trials: list[Trial] = []
-        if records:
-            self.notes = dict(self.optuna.get_study_user_attrs(STUDY_ID))
-            check_format(
-                self.notes.get("origin", {}).get("format", 0), FORMAT_VERSION, "the ledger"
-            )
-            frozen = self.optuna.get_all_trials(STUDY_ID, deepcopy=False)
-            self.trials = [self._from_optuna(trial) for trial in frozen]
+            self._replay(records)
+        except MALFORMED:  # Only a changed line of format 1 gets this far.
+            raise DamagedLedger(self._first_malformed(records), "it was changed") from None
+
+    @property
+    def line_count(self) -> int:
+        return self._backend.line_count
 
     @property
     def begun(self) -> bool:
@@ -90,7 +101,8 @@ class Ledger:
         if not self.optuna.get_all_studies():
             lower_is_better = as_loss(objective, 1) > 0
             direction = StudyDirection.MINIMIZE if lower_is_better else StudyDirection.MAXIMIZE
-            self.optuna.create_new_study([direction], name)
+            with log_level("optuna", logging.WARNING):
+                self.optuna.create_new_study([direction], name)
         self.note("origin", {**origin, "objective": objective, "format": FORMAT_VERSION})
 
     def note(self, key: str, value: Any) -> None:
@@ -105,17 +117,17 @@ class Ledger:
         distributions: Mapping[str, BaseDistribution],
         config: dict[str, Any],
         label: str = "",
+        **more: Any,
     ) -> Trial:
+        """`more` has further fields of `Trial`."""
+        start = {"params": params, "config": config, "label": label, "started": time.time()} | more
         template = as_optuna_trial(
-            params,
-            distributions,
-            state=TrialState.RUNNING,
-            user_attrs={"params": params, "config": config, "label": label, "started": time.time()},
+            params, distributions, state=TrialState.RUNNING, user_attrs=start
         )
-        template.datetime_start = datetime.now()
+        template.datetime_start = datetime.fromtimestamp(start["started"])
         number = self.optuna.create_new_trial(STUDY_ID, template)
         self._commit()
-        self.trials.append(self._from_optuna(self.optuna.get_trial(number)))
+        self.trials.append(self._started(number, start))
         return self.trials[number]
 
     def record(self, number: int, epoch: Epoch) -> Trial:
@@ -126,12 +138,21 @@ class Ledger:
         self.optuna.set_trial_user_attr(number, f"epoch {epoch.number}", vars(epoch))
         return self._replace(number, epochs=(*self.trials[number].epochs, epoch))
 
-    def set_state(self, number: int, state: State, reason: str = "") -> Trial:
+    def restart(self, number: int) -> Trial:
+        """Forgets an unfinished trial's epochs. Optuna's own are replaced as they come again."""
+        trial = self.trials[number]
+        reached = max(len(trial.epochs), trial.retrain_to)
+        self.optuna.set_trial_user_attr(number, "restart", {"retrain_to": reached})
+        return self._replace(number, epochs=(), retrain_to=reached)
+
+    def set_state(
+        self, number: int, state: State, reason: str = "", ended: float | None = None
+    ) -> Trial:
         trial = self.trials[number]
         standing = {
             "state": state,
             "reason": reason,
-            "ended": None if state == "running" else time.time(),
+            "ended": None if state == "running" else ended or time.time(),
         }
         self.optuna.set_trial_user_attr(number, "standing", standing)
         if optuna_state := _OPTUNA_STATES.get(state):
@@ -157,16 +178,46 @@ class Ledger:
         self._append(bytes(self._backend.uncommitted))
         self._backend.uncommitted.clear()
 
-    def _from_optuna(self, frozen: FrozenTrial) -> Trial:
-        notes = frozen.user_attrs
-        if frozen.number == 0 and notes["label"] == "paper" and not self.has_variants:
-            notes = notes | {"label": BASELINE}  # Its name in format 1.
-        return Trial(
-            frozen.number,
-            objective=self.objective,
-            epochs=tuple(
-                Epoch(**value) for key, value in notes.items() if key.startswith("epoch ")
-            ),
-            **{key: notes[key] for key in ("params", "config", "label", "started")},
-            **notes.get("standing", {}),
-        )
+    def _replay(self, records: list[Record]) -> None:
+        self._backend = _Backend(list(records))
+        self.optuna = JournalStorage(self._backend)
+        self.notes: dict[str, Any] = {}
+        self.trials: list[Trial] = []
+        changes: dict[int, dict[str, Any]] = collections.defaultdict(lambda: {"epochs": []})
+        for record in records:
+            if record["op_code"] == STUDY_NOTE:
+                self.notes |= record["user_attr"]
+            elif record["op_code"] == CREATE_TRIAL:
+                self.trials.append(self._started(len(self.trials), record["user_attrs"]))
+            elif record["op_code"] == TRIAL_NOTE:
+                ((key, value),) = record["user_attr"].items()
+                own = changes[record["trial_id"]]
+                if key.startswith("epoch "):
+                    own["epochs"].append(Epoch(**value))
+                else:
+                    own |= value | ({"epochs": []} if key == "restart" else {})
+        for number, own in changes.items():
+            own["epochs"] = tuple(own["epochs"])
+            self.trials[number] = dataclasses.replace(self.trials[number], **own)
+
+    def _first_malformed(self, records: list[Record]) -> int:
+        def fails(count: int) -> bool:
+            try:
+                self._replay(records[:count])
+            except MALFORMED:
+                return True
+            return False
+
+        return bisect.bisect_left(range(len(records)), True, key=fails)
+
+    def _started(self, number: int, start: dict[str, Any]) -> Trial:
+        # The baseline's names in format 1, in a search and in its confirmation.
+        if start["label"] in ("paper", "trial 0") and not self.has_variants:
+            start = start | {"label": BASELINE}
+        return Trial(number, objective=self.objective, **start)
+
+
+def check_ledger_format(records: list[Record]) -> None:
+    for record in records[:3]:
+        with contextlib.suppress(KeyError, TypeError):
+            check_format(record["user_attr"]["origin"]["format"], FORMAT_VERSION, "the ledger")

@@ -11,10 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hpo.record.damage import damaged_study
 from hpo.record.ledger import Ledger
+from hpo.record.ledger_copy import LedgerCopy
+from hpo.record.ledger_file import checked_ledger, left_by_drivers
+from hpo.record.stored_scores import as_shown, of_one_protocol
 from hpo.record.trial import Trial, ranked, ranked_variants
 from hpo.settings.study_config import StudyConfig
 from infra.environment import is_ray_job
+from infra.errors import JournalDamaged, holds_login, redact
 from infra.storage import Storage, open_storage
 from model.errors import InputError
 from trainables import files
@@ -23,6 +28,10 @@ DEFAULT_STORAGE = "./studies"
 MLFLOW_LINKS = "mlflow.json"
 
 _NAME = re.compile(r"[^\W_][\w .,()+-]{0,99}(?<![ .])")
+
+
+class NoStudy(InputError):
+    """Nothing has been recorded under this name, or not yet."""
 
 
 def check_name(name: str) -> str:
@@ -63,15 +72,17 @@ class Study:
 
     @functools.cached_property
     def config(self) -> StudyConfig:
-        return StudyConfig.model_validate(self.ledger.notes["settings"])
+        settings = self.ledger.notes["settings"]
+        if holds_login(uri := settings.get("tracking", {}).get("uri") or ""):  # From 0.2.0.
+            settings = settings | {"tracking": settings["tracking"] | {"uri": redact(uri)}}
+        return StudyConfig.model_validate(settings)
 
     @property
     def verdict(self) -> dict[str, Any] | None:
         """What `confirm` found, unless trials have completed since."""
         verdict = self.ledger.notes.get("verdict")
-        return (
-            verdict if verdict and verdict["completed"] == len(ranked(self.ledger.trials)) else None
-        )
+        is_current = verdict and verdict["completed"] == len(ranked(self.ledger.trials))
+        return as_shown(verdict) if verdict and is_current else None
 
     @property
     def best(self) -> Trial | None:
@@ -89,9 +100,9 @@ class Study:
     @property
     def test_scores(self) -> dict[int, dict[str, Any]]:
         notes = self.ledger.notes.items()
-        return {
-            int(key.removeprefix("test ")): note for key, note in notes if key.startswith("test ")
-        }
+        return of_one_protocol(
+            {int(key.removeprefix("test ")): note for key, note in notes if key.startswith("test ")}
+        )
 
     @property
     def outcome(self) -> str:
@@ -129,27 +140,53 @@ class Study:
 
 
 def read_ledger(root: Storage, name: str) -> Ledger:
-    return Ledger(root.child(name).read_journal())
+    """Raises DamagedStudy. Where there is no study, the ledger is empty."""
+    traces = left_by_drivers(root.child(name))  # First, since a live driver goes on writing.
+    with _as_damaged_study(root, name):
+        return checked_ledger(root, name, traces, root.child(name).read_journal())
+
+
+@contextlib.contextmanager
+def _as_damaged_study(root: Storage, name: str) -> Iterator[None]:
+    try:
+        yield
+    except JournalDamaged as error:
+        raise damaged_study(root.uri, name, str(error)) from None
 
 
 def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:
-    """For reading, also while it runs."""
+    """For reading, also while it runs. Raises NoStudy or DamagedStudy, both InputErrors."""
     root, name = open_root(storage), check_name(name)
     folder = root.child(name)
     ledger = read_ledger(root, name)
     if "settings" not in ledger.notes:
-        others = ", ".join(child for child in root.children() if _NAME.fullmatch(child))[:200]
-        raise InputError(
-            f"there is no study {name} in {root.uri}{f'; it has {others}' if others else ''}"
-        )
+        raise no_study(root, name)
     return Study(root, name, ledger, folder.is_claimed())
+
+
+def no_study(root: Storage, name: str) -> NoStudy:
+    names = [child for child in root.children() if _NAME.fullmatch(child)]
+    if root.child(name).is_claimed():
+        return NoStudy(f"the study {name} is starting and has no trials yet; try again in a moment")
+    if name in names:
+        return NoStudy(f"the study {name} in {root.uri} has not begun; `hpo run` starts it")
+    others = f"; it has {', '.join(names)[:200]}" if names else ""
+    return NoStudy(f"there is no study {name} in {root.uri}{others}")
 
 
 @contextlib.contextmanager
 def claimed(root: Storage, name: str) -> Iterator[Study]:
-    with root.child(name).claim_journal() as journal:
-        study = Study(root, name, Ledger(journal.content, journal.append), live=True)
+    folder = root.child(name)
+    with _as_damaged_study(root, name), folder.claim_journal() as journal:
+
+        def append(lines: bytes) -> None:
+            journal.append(lines)
+            copy.append(lines)
+
+        ledger = checked_ledger(root, name, left_by_drivers(folder), journal.content, append)
+        copy, study = LedgerCopy(folder, journal.content), Study(root, name, ledger, live=True)
         try:
             yield study
         finally:
             study.live = False
+            copy.close()

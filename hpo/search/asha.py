@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hpo.record.trial import State, Trial
+from hpo.record.trial import STOPPED, State, Trial
 from hpo.settings.scheduler import Scheduler
 
 MOST_PAUSED_A_RUNG = 16  # Each keeps a checkpoint.
@@ -28,9 +28,9 @@ class Asha:
         trained, promotes = len(trial.epochs), self.settings.kind == "promotion"
         if trained >= self.epochs:
             return "completed"
-        if trial.label or not trial.epochs or not trial.epochs[-1].scores:
+        if trial.label or trained < max(1, trial.retrain_to) or not trial.epochs[-1].scores:
             return "running"
-        if promotes and self._has_stalled(trial):
+        if self._has_stalled(trial):
             return "completed"  # Its best is its final score.
         if trained not in self.rungs or trial.number in self._passing(
             trials, trained, not promotes
@@ -38,13 +38,22 @@ class Asha:
             return "running"
         return "paused" if promotes else "pruned"
 
-    def next_promotion(self, trials: Sequence[Trial], closing: bool) -> Trial | None:
+    def promotable(self, trials: Sequence[Trial], closing: bool) -> list[Trial]:
         """While `closing` no new trial will come: rungs fill from below, and shares round up."""
-        for rung in self.rungs if closing else reversed(self.rungs):
-            for number in self._passing(trials, rung, round_up=closing):
-                if trials[number].state == "paused" and len(trials[number].epochs) == rung:
-                    return trials[number]
-        return None
+        return [
+            trials[number]
+            for rung in (self.rungs if closing else reversed(self.rungs))
+            for number in self._passing(trials, rung, round_up=closing)
+            if trials[number].state == "paused" and len(trials[number].epochs) == rung
+        ]
+
+    def patience_epochs(self, trial: Trial) -> float:
+        """A trial ends after this many without a new best."""
+        if trial.label or self.settings.kind != "promotion":
+            return math.inf
+        return max(
+            self.settings.patience * self.epochs, LEAST_SCORES_OF_PATIENCE * self.score_every
+        )
 
     def hopeless(self, trials: Sequence[Trial], rung: int) -> list[Trial]:
         paused = [t for t in trials if t.state == "paused" and len(t.epochs) == rung]
@@ -60,9 +69,9 @@ class Asha:
         return expected
 
     def _passing(self, trials: Sequence[Trial], rung: int, round_up: bool) -> list[int]:
-        """Best first. A trial that broke later gives its place up."""
+        """Best first. A trial that broke or was stopped later gives its place up."""
         standings = sorted(
-            (math.inf if t.state in ("diverged", "failed") else t.losses_so_far[rung - 1], t.number)
+            (math.inf if _is_out(t) else t.losses_so_far[rung - 1], t.number)
             for t in trials
             if len(t.epochs) >= rung and not t.label
         )
@@ -70,8 +79,9 @@ class Asha:
         return [number for _, number in standings[: math.ceil(share) if round_up else int(share)]]
 
     def _has_stalled(self, trial: Trial) -> bool:
-        assert trial.best_epoch
-        patience = max(
-            self.settings.patience * self.epochs, LEAST_SCORES_OF_PATIENCE * self.score_every
-        )
-        return len(trial.epochs) - trial.best_epoch.number >= patience
+        losses = trial.losses_so_far
+        return len(losses) - 1 - losses.index(losses[-1]) >= self.patience_epochs(trial)
+
+
+def _is_out(trial: Trial) -> bool:
+    return trial.state in ("diverged", "failed") or trial.reason == STOPPED

@@ -15,7 +15,7 @@ def smooth(config, epoch):
 
 
 class Simulation:
-    def __init__(self, journal=b"", **settings):
+    def __init__(self, journal=b"", plan=None, **settings):
         self.config = StudyConfig.model_validate(
             TINY
             | {"trials": 14, "epochs": 9, "scheduler": {"first_rung": 1, "reduction": 3}}
@@ -25,14 +25,19 @@ class Simulation:
         self.ledger = Ledger(journal, self.journal.extend)
         if not self.ledger.begun:
             self.ledger.begin("simulated", self.config.objective)
-        self.director = Director(self.ledger, search_plan(self.config, paired=True))
+        self.director = Director(self.ledger, plan or search_plan(self.config, paired=True))
+        self.seconds = 0
+        self.director.retries.clock = lambda: self.seconds
 
     def run(self, score=smooth, workers=1):
         director, running = self.director, []
         while True:
             while len(running) < workers and (trial := director.next_trial()):
                 running.append(trial.number)
+            self.seconds += 1
             if not running:
+                if director.has_work():
+                    continue
                 director.close()
                 return self.ledger.trials
             trial = self.ledger.trials[running.pop(0)]

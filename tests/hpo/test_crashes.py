@@ -21,6 +21,7 @@ def with_faults(folder):
 def test_a_battered_study_decides_as_an_unbroken_one(finished, tmp_path, cli):
     storage = tmp_path / "studies"
     command = "run", finished.file, "--set", "tracking.log_model=false"
+    command += "--set", "checkpoint_minutes=1e-6"
 
     def start():
         return hpo(tmp_path, *command, env=with_faults(tmp_path))

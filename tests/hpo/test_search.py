@@ -1,3 +1,5 @@
+import collections
+
 import optuna
 import pytest
 from hypothesis import given
@@ -11,7 +13,9 @@ from hpo.record.trial import Trial, ranked
 from hpo.search.asha import MOST_PAUSED_A_RUNG
 from hpo.search.director import StudyFailed
 from hpo.search.plan import fixed_plan, search_plan
+from hpo.search.retries import Retries
 from hpo.search.sampler import standings
+from hpo.settings.scheduler import Budget
 from hpo.settings.study_config import StudyConfig
 from model.errors import InputError
 from model.he_cyclegan.method import HECycleGAN
@@ -106,16 +110,74 @@ def test_a_diverged_trial_stops_at_once_and_never_wins():
     assert len(ranked(trials)) > 1
 
 
-def test_running_out_of_memory_is_recorded_and_sampled_less():
-    def heavy_fails(config, epoch):
-        return (
-            Setback("out_of_memory", "too big") if config["alpha"] > 10.5 else 200 - config["alpha"]
-        )
+def fails_above(alpha, card_share):
+    def score(config, epoch):
+        if config["alpha"] > alpha:
+            return Setback("out_of_memory", "too big", card_share)
+        return 200 - config["alpha"]
 
-    trials = Simulation(trials=120, epochs=1).run(heavy_fails)
+    return score
+
+
+def test_running_out_of_memory_is_recorded_and_sampled_less():
+    trials = Simulation(trials=120, epochs=1).run(fails_above(10.5, card_share=0.97))
     failed = [trial for trial in trials if trial.reason.startswith("out of memory")]
     assert len(trials) == 120
     assert 0 < sum(trial.number >= 20 for trial in failed) < 35  # Half of the range fails.
+
+
+@pytest.mark.parametrize("workers", [1, 4])
+def test_without_a_measurement_a_trial_is_blamed_once_others_have_managed(workers):
+    def third_is_too_big(config, epoch):
+        too_big = [trial.config for trial in simulation.ledger.trials[2:3]]
+        return Setback("out_of_memory", "too big") if config in too_big else smooth(config, epoch)
+
+    simulation = Simulation()
+    trials = simulation.run(third_is_too_big, workers)
+    assert [trial.number for trial in trials if trial.state == "failed"] == [2]
+
+
+@pytest.mark.parametrize("card_share", [0.1, None])
+@pytest.mark.parametrize("workers", [1, 4])
+def test_a_busy_card_fails_no_trial_and_stops_the_study_resumably(card_share, workers):
+    busy = Simulation(trials=40)
+    with pytest.raises(StudyFailed, match="no trial makes progress"):
+        busy.run(fails_above(0, card_share), workers)
+    assert {trial.state for trial in busy.ledger.trials} == {"running"}
+    assert len(busy.ledger.trials) < 10
+    assert busy.seconds > 120
+    trials = Simulation(bytes(busy.journal), trials=40).run()
+    assert (len(trials), {trial.state for trial in trials}) == (40, {"completed", "pruned"})
+
+
+def test_one_busy_card_among_free_ones_fails_no_trial():
+    tries = collections.Counter()
+
+    def lands_on_the_busy_card(config, epoch):
+        tries[config["alpha"]] += 1
+        if config["alpha"] > 15 and tries[config["alpha"]] < 6:
+            return Setback("out_of_memory", "busy", 0.05)
+        return smooth(config, epoch)
+
+    trials = Simulation().run(lands_on_the_busy_card, workers=3)
+    assert {trial.state for trial in trials} == {"completed", "pruned"}
+
+
+def test_the_baseline_is_never_failed_for_memory():
+    simulation = Simulation()
+    with pytest.raises(StudyFailed, match="trial 0 fails again and again: out of memory"):
+        simulation.run(fails_above(9.9, card_share=1))
+    assert simulation.ledger.trials[0].state == "running"
+
+
+def test_lost_workers_fail_a_trial_only_while_others_progress():
+    retries = Retries()
+    assert [retries.on_lost_worker(1, []) for _ in range(7)] == ["retry"] * 6 + ["stop the study"]
+    retries, verdicts = Retries(), []
+    for _ in range(6):
+        verdicts.append(retries.on_lost_worker(1, [2]))
+        retries.on_epoch(2)
+    assert verdicts == ["retry"] * 5 + ["blame the trial"]
 
 
 def test_the_sampler_learns():
@@ -177,7 +239,7 @@ def test_errors_are_retried_and_three_failed_trials_end_the_study():
 def test_a_gpu_budget_ends_the_study_with_a_winner_and_can_be_raised():
     def run(journal, hours):
         simulation = Simulation(journal, trials=500, budget={"gpu_hours": hours})
-        simulation.director.gpus_a_trial = 1
+        simulation.director.spending.gpus_a_trial = 1
         trials = simulation.run()
         assert 0.7 * hours < sum(len(trial.epochs) for trial in trials) / 10 <= hours + 0.1
         assert len(ranked(trials)) > 1
@@ -186,10 +248,34 @@ def test_a_gpu_budget_ends_the_study_with_a_winner_and_can_be_raised():
     run(run(b"", 5), 10)
 
 
+@pytest.mark.parametrize("hours", [1.8, 3, 5])
+def test_a_budget_leaves_trials_paused_and_raising_it_promotes_them(hours):
+    first = Simulation(trials=60, budget={"gpu_hours": hours})
+    first.director.spending.gpus_a_trial = 1
+    before = list(first.run(workers=2))
+    paused = [trial for trial in before if trial.state == "paused"]
+    assert ranked(before) and paused
+    assert not [trial for trial in before if trial.reason.startswith("not promoted")]
+    after = Simulation(bytes(first.journal), trials=60).run(lambda config, epoch: 999)
+    assert all(trial.finished for trial in after)
+    assert any(len(after[trial.number].epochs) > len(trial.epochs) for trial in paused)
+
+
+@pytest.mark.parametrize("workers", [1, 6])
+def test_variants_spend_a_budget_on_trainings_that_finish(workers):
+    variants = {"a": HECycleGAN(epochs=10), "b": HECycleGAN(epochs=10, eca=False)}
+    first = Simulation(plan=fixed_plan(variants, range(3), Budget(gpu_hours=3.5)))
+    first.director.spending.gpus_a_trial = 1
+    trials = first.run(workers=workers)
+    assert sum(len(trial.epochs) for trial in trials) <= 36
+    assert {trial.label for trial in ranked(trials)} == {"a", "b"}
+    assert len(ranked(Simulation(bytes(first.journal), fixed_plan(variants, range(3))).run())) == 6
+
+
 def test_a_time_budget_stops_new_work():
     director = Simulation(budget={"minutes": 1}).director
     assert director.has_work()
-    director.clock_start -= 61
+    director.spending.clock_start -= 61
     assert director.next_trial() is None
 
 
@@ -238,12 +324,13 @@ def test_retention_keeps_just_what_resuming_and_exporting_need(scores, state):
         f"{name}.safetensors"
         for name in (f"checkpoint-{last}", f"checkpoint-{last + 1}", f"weights-{last + 1}")
     }
+    if state == "running" and last > 1:
+        in_flight.add(f"checkpoint-{last - 1}.safetensors")
     assert kept == {"pruned": set(), "completed": best}.get(state, best | in_flight)
 
 
-def test_a_newer_or_damaged_ledger_is_refused():
+def test_a_newer_ledger_is_refused(monkeypatch):
     journal = bytes(Simulation().journal)
+    monkeypatch.setattr("hpo.record.ledger.FORMAT_VERSION", 1)
     with pytest.raises(InputError, match="format 2"):
-        Ledger(journal.replace(b'"format":1', b'"format":2'))
-    with pytest.raises(InputError, match="damaged"):
-        Ledger(b"\0\0\n" + journal)
+        Ledger(journal)
