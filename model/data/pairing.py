@@ -127,16 +127,16 @@ def _varying_part(first: Names, second: Names) -> list[Names]:
         for side, words in zip(sides, dropped, strict=True)
     ]
     found = [set(side.values()) for side in keyed]
-    if all(map(_is_running_count, found)):
-        # Any two numbered folders agree this far, so the words and the counts must agree too.
-        # A word after the number describes the picture; one before it may name another series.
-        unknown = any(
-            (words & _before_last_number(side.values())) - _KINDS_OF_PICTURE
-            for side, words in zip(sides, dropped, strict=True)
-        )
-        unmatched = max(map(len, found)) - len(found[0] & found[1])
-        if unknown or unmatched > max(1, len(found[0]) / 5):
-            return [{}, {}]
+    # Any two numbered folders agree this far, so two of three further signs are asked for.
+    irregular = not all(map(_is_running_count, found))
+    as_many = max(map(len, found)) - len(found[0] & found[1]) <= max(1, len(found[0]) / 5)
+    # A word after the number describes the picture; one before it may name another series.
+    same_series = all(
+        words & _before_last_number(side.values()) <= _KINDS_OF_PICTURE
+        for side, words in zip(sides, dropped, strict=True)
+    )
+    if irregular + as_many + same_series < 2:
+        return [{}, {}]
     return [{row: key for row, key in side.items() if key} for side in keyed]
 
 
@@ -151,8 +151,11 @@ def _before_last_number(names: Iterable[list[str]]) -> set[str]:
 
 
 def _is_running_count(keys: set[str]) -> bool:
-    numbers = {int(found[-1]) for key in keys if (found := re.findall(r"\d+", key))}
-    return len(numbers) > len(keys) / 2 and max(numbers) - min(numbers) < 2 * len(numbers)
+    """Whether the number that varies most goes up in even steps, but for some gaps."""
+    columns = itertools.zip_longest(*(re.findall(r"\d+", key) for key in keys))
+    numbers = max(({int(n) for n in column if n} for column in columns), key=len, default=set())
+    steps = collections.Counter(b - a for a, b in itertools.pairwise(sorted(numbers)))
+    return bool(numbers) and max(steps.values(), default=0) >= steps.total() / 3
 
 
 def _leading_number(first: Names, second: Names) -> list[Names]:

@@ -6,7 +6,7 @@ from pathlib import Path, PurePath
 import numpy as np
 from PIL import Image
 
-from model.data.alignment import aligned, face_detector
+from model.data.alignment import FRAME, aligned, face_detector
 from model.data.dataset import Split
 from model.data.folders import image_files, read_each
 from model.data.images import open_image, resized
@@ -14,7 +14,7 @@ from model.data.inventory import named_roles
 from model.data.names import folded
 from model.data.source import DataSource
 
-LEAST_CORRELATION, LEEWAY = 0.8, 0.03
+LEAST_CORRELATION = 0.99
 
 
 def change_in_pictures(root: Path, source: DataSource, splits: dict[str, Split]) -> str | None:
@@ -32,7 +32,6 @@ def change_in_pictures(root: Path, source: DataSource, splits: dict[str, Split])
     for row, (name, _, _) in enumerate(stored):
         rows[folded(PurePath(name).stem)].append(row)
     height, width = stored[0][1].shape[:2]
-    outlines = np.array([_outline(pixels) for _, pixels, _ in stored] if source.align else [])
     if source.align:
         face_detector()
 
@@ -41,10 +40,12 @@ def change_in_pictures(root: Path, source: DataSource, splits: dict[str, Split])
         if not source.align:
             pixels = resized(image, (width, height))
             return [row for row in named if np.array_equal(pixels, stored[row][1])]
-        # Another detector cropped the stored faces, so no face may be more like this one.
-        likeness = outlines @ _outline(resized(aligned(image, str(path)), (width, height)))
-        least = max(LEAST_CORRELATION, likeness.max() - LEEWAY)
-        return [row for row in named if likeness[row] >= least]
+        face = aligned(image, str(path))  # Another detector cropped the stored ones.
+        return [
+            row
+            for row in named
+            if _correlation_once_overlaid(face, Image.fromarray(stored[row][1])) > LEAST_CORRELATION
+        ]
 
     folders = [role.folder for role in named_roles(root, source)] or [root]
     paths = [path for folder in folders for path in image_files(folder)]
@@ -65,8 +66,25 @@ def change_in_pictures(root: Path, source: DataSource, splits: dict[str, Split])
     return None
 
 
-def _outline(pixels: np.ndarray) -> np.ndarray:
-    """Of length 1, so that a product of two is their correlation."""
-    small = np.asarray(Image.fromarray(pixels).resize((12, 12), Image.Resampling.BILINEAR), float)
-    small = (small - small.mean()).ravel()
-    return small / (np.linalg.norm(small) or 1)
+def _correlation_once_overlaid(face: Image.Image, stored: Image.Image) -> float:
+    """Of their middles, after the shift, turn and zoom that make the two most alike."""
+    from scipy import ndimage, optimize
+
+    moving, fixed = (
+        ndimage.gaussian_filter(np.asarray(image.convert("L").resize((32, 32)), float), 0.8)
+        for image in (face, stored)
+    )
+    aspect = FRAME[1] / FRAME[0]
+    rows, columns = np.mgrid[6:26, 6:26]
+    places = columns - 15.5 + 1j * (rows - 15.5) * aspect
+
+    def standard(values: np.ndarray) -> np.ndarray:
+        centred = (values - values.mean()).ravel()
+        return centred / (np.linalg.norm(centred) or 1)
+
+    def difference(move: np.ndarray) -> np.ndarray:
+        to = places * complex(1 + move[0], move[1]) + 16 * complex(move[2], move[3])
+        moved = ndimage.map_coordinates(moving, [to.imag / aspect + 15.5, to.real + 15.5], order=2)
+        return standard(moved) - standard(fixed[rows, columns])
+
+    return 1 - optimize.least_squares(difference, np.zeros(4), method="lm", ftol=1e-4).cost

@@ -4,6 +4,7 @@ import io
 import json
 import shutil
 import tarfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,10 +15,12 @@ from model.data.dataset import encode_splits, people_numbers, read_splits
 from model.data.demo import draw_face
 from model.data.inventory import data_files
 from model.data.loading import load_dataset
-from model.data.pairing import same_people
+from model.data.pairing import pair_by_name, same_people
 from model.data.source import DataSource
 from model.errors import InputError
 from tests.model.data_files import load, picture, save, shown, true_pairs, write
+
+IRREGULAR = 3, 5, 12, 20, 31, 35, 50, 59
 
 
 @pytest.mark.parametrize(
@@ -59,6 +62,25 @@ def test_names_that_only_count_alike_do_not_pair_and_cannot_be_drawn(tmp_path, s
     with pytest.raises(InputError, match=r"train_count.*data\.paired to false"):
         load(tmp_path, train_count=12)
     assert load(tmp_path, train_count=15, paired=False).train.pair_count == 0
+
+
+@pytest.mark.parametrize(
+    ("sketch", "sketched", "photo", "shot", "pairs"),
+    [
+        ("u{}", [*range(8), 77], "v{}", [*range(8), 77], 0),
+        ("u{}_1", range(8), "v{}_1", range(8), 0),
+        ("{}", range(8), "{:06}", range(30), 0),
+        ("scan{}", IRREGULAR, "IMG_{}", range(60), 0),
+        ("u{}", IRREGULAR, "v{}", IRREGULAR, 8),
+        ("sketch{}", IRREGULAR, "image{}", range(60), 8),
+    ],
+)
+def test_numbers_alone_pair_only_with_further_signs(sketch, sketched, photo, shot, pairs):
+    sides = (
+        [Path(f"{name.format(number)}.png") for number in numbers]
+        for name, numbers in ((sketch, sketched), (photo, shot))
+    )
+    assert len(pair_by_name(*sides)) == pairs
 
 
 def test_ar_and_cuhk_in_one_folder_keep_their_people_apart(tmp_path):
