@@ -30,7 +30,6 @@ def add_commands(commands: Any) -> None:
 def data(options: Namespace) -> None:
     from hpo.workflows import data as data_summary
     from hpo.workflows import study_data
-    from model.data.cyclegan_layout import write_layout
 
     settings = {name: getattr(options, name) for name in ("align", "pairs", "a_is")}
     signature = signature_of("data")
@@ -38,8 +37,7 @@ def data(options: Namespace) -> None:
         check_replaceable(options.preview.expanduser(), signature, options.force)
     with data_summary.opened(options.path, **settings) as dataset:
         if options.to:
-            count = write_layout(dataset, options.to.expanduser(), options.force)
-            logger.info("Wrote %d images to %s", count, options.to)
+            data_summary.write_split(dataset, options.path, options.to.expanduser(), options.force)
     if options.preview:
         write_file(options.preview, data_summary.preview(dataset), signature, options.force)
     if options.json:

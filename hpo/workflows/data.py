@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,14 @@ import numpy as np
 from hpo.settings.study_file import load_config
 from hpo.workflows import study_data
 from model.data import loading
+from model.data.cyclegan_layout import write_layout
 from model.data.dataset import Dataset
 from model.data.images import encode_image, grid
-from model.data.source import DataSource
+from model.data.source import DEMO, DataSource
+from model.errors import InputError
 from model.outputs import signature_of
+
+logger = logging.getLogger(__name__)
 
 SIDE, COLUMNS = 96, 10
 
@@ -32,6 +37,12 @@ def opened_test_files(path: str, **changes: Any) -> Iterator[Dataset]:
     """For reading `test.sketch_files` and `test.photo_files` one by one."""
     with study_data.opened_data(_source(path, changes)[0]) as (root, local):
         yield loading.load_test_files(root, local)
+
+
+def write_split(dataset: Dataset, path: str, folder: Path, force: bool) -> None:
+    if folder.resolve().is_relative_to(Path(path).expanduser().resolve()) and path != DEMO:
+        raise InputError(f"{folder} would become part of the data in {path}; give another folder")
+    logger.info("Wrote %d images to %s", write_layout(dataset, folder, force), folder)
 
 
 def _source(path: str, changes: dict[str, Any]) -> tuple[DataSource, str]:

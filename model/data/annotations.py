@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from model.data.folders import visible_entries
 from model.data.names import folded
 from model.errors import InputError
 
@@ -15,14 +14,18 @@ def annotation_files(photos: Path, root: Path) -> dict[Path, str]:
     for folder in photos.parents:
         if not folder.is_relative_to(root):
             break
-        entries = visible_entries(folder)
-        if found := {p: FILES[folded(p.name)] for p in entries if folded(p.name) in FILES}:
+        if found := {folder / n: split for n, split in FILES.items() if (folder / n).is_file()}:
             return found
     return {}
 
 
-def annotated_splits(files: dict[Path, str], photos: list[Path]) -> list[str | None]:
-    """The split of each photo, named relative to its folder; None for those in no list."""
+def annotated_splits(
+    files: dict[Path, str], folder: Path, paths: list[Path]
+) -> dict[Path, str | None]:
+    """The split of each photo in `folder`, None for those in no list. Empty without lists."""
+    if not files:
+        return {}
+    photos = [path.relative_to(folder) for path in paths]
     listed: dict[str, Path] = {}
     for path in files:
         for name in _image_names(path):
@@ -37,7 +40,7 @@ def annotated_splits(files: dict[Path, str], photos: list[Path]) -> list[str | N
             f"{min(unused)} lists none of the photos, which have names such as "
             f"{photos[0].with_suffix('').as_posix()}; mend it or move it away"
         )
-    return [files[path] if path else None for path in found]
+    return {path: files[by] if by else None for path, by in zip(paths, found, strict=True)}
 
 
 def _image_names(path: Path) -> list[str]:

@@ -29,15 +29,13 @@ def likeness(image: Image.Image) -> bytes:
 
 def check_roles(pictures: list[Picture], colour_sketches: bool) -> None:
     """Each folder of sketches is held against the photos of its own set and split."""
-    for part in sorted({(p.set_name, p.found_in) for p in pictures}):
-        sketches, photos = (
-            [p for p in pictures if (p.set_name, p.found_in) == part and p.domain == domain]
-            for domain in ("sketches", "photos")
-        )
+    parts: dict[tuple[str, str], tuple[list[Picture], list[Picture]]] = {}
+    for p in pictures:
+        parts.setdefault((p.set_name, p.found_in), ([], []))[p.domain == "photos"].append(p)
+    for sketches, photos in parts.values():
         if not (sketches and photos):
             continue
-        step = -(-max(len(sketches), len(photos)) // MOST_SAMPLED)
-        sketches, photos = sketches[::step], photos[::step]
+        sketches, photos = (side[:: len(side) // MOST_SAMPLED + 1] for side in (sketches, photos))
         colours = [np.median([_colour(p.pixels) for p in side]) for side in (sketches, photos)]
         if colours[0] > IN_COLOUR and colours[1] < WITHOUT_COLOUR and not colour_sketches:
             raise InputError(

@@ -30,7 +30,8 @@ def generated_and_real(
     made, given = _by_role(generated, real), _by_role(real, generated)
     letter = _letter(made, "a" if _FOLDER_OF_A.fullmatch(real.resolve().name) else "b")
     fakes = _generated(made, letter, generated)
-    if not any(role == "fake" or mark for role, mark in given):
+    roles = {role for role, _ in given}
+    if not ("fake" in roles or {"real", "other"} <= roles or any(mark for _, mark in given)):
         reals = {path: name for named in given.values() for path, name in named.items()}
     else:
         # CycleGAN's `--model test` calls its input 7_real.png.

@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,15 @@ from model.data.folders import files_below, image_files, is_image
 from model.data.layout import DOMAINS, SIDE_BY_SIDE, SPLITS, Role, find_roles
 from model.data.names import folded
 from model.data.pairing import pairing_keys
-from model.data.people import name_people
+from model.data.people import name_people_of_sets
 from model.data.picture import Picture, PictureFile
 from model.data.source import DataSource
 from model.errors import InputError
 
-MOST_LISTED = 3
+MOST_LISTED, MOST_ROLES = 3, 24
+
+Files = dict[Role, list[Path]]
+Annotated = dict[Path, str | None]
 
 
 @dataclass(frozen=True)
@@ -55,20 +60,23 @@ def take_inventory(root: Path, source: DataSource) -> Inventory:
         raise InputError(f"there are no images in {empty[0]}")
 
     shown = [(_role_name(role, source), _below(role.folder, root).as_posix()) for role in roles]
-    role_of = {path: role for role in roles for path in files[role]}
-    everything = everything or list(role_of)
+    if len(shown) > MOST_ROLES:
+        shown[MOST_ROLES:] = [("and so on", f"{len(shown) - MOST_ROLES} more folders")]
+    annotated: Annotated = {}
+    for role in roles:
+        if role.domain == "photos" and role.split is None:
+            lists = annotations.annotation_files(role.folder, root)
+            annotated |= annotations.annotated_splits(lists, role.folder, files[role])
+            shown += [
+                (f"{role.set_name} {split} list".strip(), _below(path, root).as_posix())
+                for path, split in lists.items()
+            ]
+    everything = everything or [path for role in roles for path in files[role]]
     if listing:
-        within = {
-            path: _below(path, root if path.is_relative_to(root) else role_of[path].folder)
-            for path in everything
-        }
-        pictures = pairs_file.read_pairs(listing, within, role_of)
+        pictures = _listed_pictures(listing, everything, files, annotated, root)
         shown.append(("pairs and people", listing.name))
     else:
-        pictures = []
-        for set_name in dict.fromkeys(role.set_name for role in roles):
-            own = {role: found for role, found in files.items() if role.set_name == set_name}
-            pictures += _pictures_of_set(own, root, source, shown)
+        pictures = _named_pictures(files, annotated, source)
     if unused := sorted(set(everything) - {picture.path for picture in pictures}):
         shown.append(("not used", _summary(unused, root)))
     # The order decides which name stands for people who share a picture, and so the split.
@@ -89,49 +97,56 @@ def _pairs_file(root: Path, source: DataSource, images: list[Path]) -> Path | No
     return None
 
 
-def _pictures_of_set(
-    files: dict[Role, list[Path]], root: Path, source: DataSource, shown: list[tuple[str, str]]
+def _listed_pictures(
+    listing: Path, images: list[Path], files: Files, annotated: Annotated, root: Path
 ) -> list[Picture]:
-    set_name = next(iter(files)).set_name
-    pictures = []
-    for split in SPLITS:
-        roles = {role.domain: role for role in files if (role.split or "train") == split}
-        if not roles:
-            continue
-        sides = [roles.get(domain) or roles.get(SIDE_BY_SIDE) for domain in DOMAINS]
-        folders = [role.folder if role else root for role in sides]
-        names = [[p.relative_to(r.folder) for p in files[r]] if r else [] for r in sides]
-        lists = {}
-        if (photos := roles.get("photos")) and photos.split is None:
-            lists = annotations.annotation_files(photos.folder, root)
-        keys = [
-            [f"{d}/{p.as_posix()}" for p in side] for d, side in zip(DOMAINS, names, strict=True)
-        ]
-        partners = keys
-        if source.paired or lists:
-            partners = list(pairing_keys(names[0], names[1], (folders[0], folders[1])))
-        splits: dict[str, str | None] = collections.defaultdict(lambda: None)
-        if lists:
-            splits.update(
-                zip(partners[1], annotations.annotated_splits(lists, names[1]), strict=True)
-            )
-            shown += [(f"{s} list", _below(path, root).as_posix()) for path, s in lists.items()]
-        for side, domain in enumerate(DOMAINS):
-            half = None if domain in roles else side if source.a_is == "sketch" else 1 - side
-            for name, key, shared in zip(names[side], keys[side], partners[side], strict=True):
-                if found_in := splits[shared] if lists else split:
-                    file = PictureFile(folders[side] / name, half)
-                    pictures.append(
-                        Picture(file, found_in, domain, shared if source.paired else key)
-                    )
+    roles = {
+        path: dataclasses.replace(role, split=annotated.get(path) or role.split)
+        for role, paths in files.items()
+        for path in paths
+    }
+    within = {p: _below(p, root if p.is_relative_to(root) else roles[p].folder) for p in images}
+    return pairs_file.read_pairs(listing, within, roles)
+
+
+def _named_pictures(files: Files, annotated: Annotated, source: DataSource) -> list[Picture]:
+    parts: dict[tuple[str, str], dict[str, Role]] = collections.defaultdict(dict)
+    for role in files:
+        parts[role.set_name, role.split or "train"][role.domain] = role
+    pictures = [
+        picture
+        for roles in parts.values()
+        for picture in _pictures_of_part(roles, files, annotated, source)
+    ]
     if source.paired:
-        name_people(pictures)
+        name_people_of_sets(pictures)
     for picture in pictures:
         picture.person = picture.person or f"{picture.found_in}/{picture.key}"
-        if set_name:
-            picture.set_name, picture.key = set_name, f"{folded(set_name)}/{picture.key}"
-            picture.person = f"{set_name}/{picture.person}"
     return pictures
+
+
+def _pictures_of_part(
+    roles: dict[str, Role], files: Files, annotated: Annotated, source: DataSource
+) -> Iterator[Picture]:
+    """Of one set's folders for one split. A sketch goes where a list puts its photo."""
+    sides = [roles.get(domain) or roles.get(SIDE_BY_SIDE) for domain in DOMAINS]
+    paths = [files[role] if role else [] for role in sides]
+    folders = [role.folder if role else Path() for role in sides]
+    names = [[path.relative_to(folders[side]) for path in paths[side]] for side in (0, 1)]
+    is_annotated = any(path in annotated for path in paths[1])
+    keys: Sequence[list[str]] = [[str(path) for path in side] for side in paths]
+    if source.paired or is_annotated:
+        keys = pairing_keys(names[0], names[1], (folders[0], folders[1]))
+    listed = {key: annotated.get(path) for key, path in zip(keys[1], paths[1], strict=True)}
+    for side, (domain, role) in enumerate(zip(DOMAINS, sides, strict=True)):
+        if role is None:
+            continue
+        half = None if domain in roles else side if source.a_is == "sketch" else 1 - side
+        for path, name, key in zip(paths[side], names[side], keys[side], strict=True):
+            if split := listed.get(key) if is_annotated else role.split or "train":
+                key = key if source.paired else f"{domain}/{name.as_posix()}"
+                key = f"{folded(role.set_name)}/{key}" if role.set_name else key
+                yield Picture(PictureFile(path, half), split, domain, key, role.set_name)
 
 
 def _role_name(role: Role, source: DataSource) -> str:

@@ -96,7 +96,8 @@ def _meaning(name: str, domain_words: dict[str, str]) -> tuple[str | None, str |
     splits = [_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS]
     domains = [domain_words[word] for word in words if word in domain_words]
     split, domain = (found[0] if len(found) == 1 else None for found in (splits, domains))
-    if "".join(words) != letters or not (split or domain):
+    by_chance = "ar" in words and not re.search(r"(?<![a-z])ar(?![a-z])", name.casefold())  # bar
+    if "".join(words) != letters or by_chance or not (split or domain):
         return None, None, name
     return split, domain, "".join(word for word in words if word in _SET_WORDS)
 
@@ -122,13 +123,15 @@ def _as_sets(roles: list[Role]) -> list[Role]:
         domains[role.set_name].add(role.domain)
     wrapper = len(Path(os.path.commonpath(list(domains))).parts)
     names = {name: "/".join(Path(name).parts[wrapper:]) for name in domains}
+    common = set.intersection(*(set(Path(name).parts) for name in domains))
     for (split, domain), found in rivals.items():
-        for index, role in enumerate(found if len(found) > 1 else []):
-            name = names[role.set_name]
-            twins = [other for other in found[:index] if other.set_name == role.set_name]
+        firsts: dict[str, Role] = {}
+        for role in found if len(found) > 1 else []:
+            name, twin = names[role.set_name], firsts.setdefault(role.set_name, role)
             whole = domains[role.set_name] in ({*DOMAINS}, {SIDE_BY_SIDE})
-            if twins or not name or not whole or _NOT_A_SET.search(name.casefold()):
-                other = twins[0] if twins else found[0 if index else 1]
+            own_words = " ".join(set(Path(name).parts) - common).casefold()
+            if twin != role or not name or not whole or _NOT_A_SET.search(own_words):
+                other = next(other for other in (twin, *found) if other != role)
                 first, second = sorted((other.folder, role.folder))
                 lacks = f", and {name} has only {domain}" * bool(name and not whole)
                 raise InputError(

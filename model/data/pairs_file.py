@@ -4,6 +4,7 @@ import collections
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,9 +23,10 @@ SIGNATURE = signature_of("data")
 _COLUMNS = {
     **dict.fromkeys(("sketch", "sketches"), "sketches"),
     **dict.fromkeys(("photo", "photos"), "photos"),
-    **dict.fromkeys(("person", "people", "subject", "identity"), "person"),
-    "split": "split",
+    **dict.fromkeys(("person", "persons", "people", "subject", "identity"), "person"),
+    **dict.fromkeys(("split", "subset", "partition", "phase"), "split"),
 }
+_UNKNOWN = {"n/a", "#n/a", "na", "nan", "null", "none", "unknown", "-", "?"}
 _SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
@@ -53,7 +55,7 @@ def read_pairs(path: Path, images: dict[Path, Path], roles: dict[Path, Role]) ->
             split = split or _split_of_folders(files, roles)
             if len(set(files.values())) < len(files):
                 raise InputError(f"{row['photos']} is both the sketch and the photo")
-            person = folded(row.get("person", ""))
+            person = _person_named(row.get("person", ""))
             for file in files.values() if person else ():
                 if (earlier := people.setdefault(file, (person, line)))[0] != person:
                     raise InputError(f"{file.name} shows {earlier[0]} in line {earlier[1]}")
@@ -117,6 +119,12 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
 
 def _column_word(cell: str) -> str:
     return re.sub(r"[\s_-]*(file ?name|file|path|name|id)$", "", folded(cell).strip())
+
+
+def _person_named(cell: str) -> str:
+    """A spreadsheet may write one number as 7, 007 and 7.0."""
+    person = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+    return "" if person in _UNKNOWN else re.sub(r"^0*(\d+?)(\.0+)?$", r"\1", person)
 
 
 def _split_named(word: str) -> str | None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from itertools import combinations
 
-from model.data.names import name_keys, public_people
+from model.data.names import folded, name_keys, public_people
 from model.data.picture import Picture
 
 FEWEST_PEOPLE = 4
@@ -14,13 +14,25 @@ _SHOT = re.compile(r"(.*[^\s_-])[\s_-]+\(?0*(\d{1,2})\)?")
 _PERSONAL_NAME = re.compile(r"\D*[^\W\d_]{3}\D*")
 
 
-def name_people(pictures: list[Picture]) -> None:
-    """Sets `person` and `public_person` in the pictures of one data set."""
-    keys = sorted({picture.key for picture in pictures})
+def name_people_of_sets(pictures: list[Picture]) -> None:
+    """Equal names in two sets are two people. Many small sets are really a folder a person."""
+    if _are_people(set_name for set_name, _ in {(p.set_name, p.key) for p in pictures}):
+        for picture in pictures:
+            picture.set_name = ""
+    sets = collections.defaultdict(list)
+    for picture in pictures:
+        sets[picture.set_name].append(picture)
+    for set_name, members in sets.items():
+        name_people(members, prefix=f"{folded(set_name)}/" * bool(set_name))
+
+
+def name_people(pictures: list[Picture], prefix: str = "") -> None:
+    """Sets `person` and `public_person` in one data set, whose keys begin with `prefix`."""
+    keys = sorted({picture.key.removeprefix(prefix) for picture in pictures})
     # Partners bear the photo's name, and that of the sketch may say more.
     own = {p.key: name_keys([p.path])[0] for p in pictures if p.domain == "sketches"}
     names = [key.rpartition("/")[2] for key in keys]
-    public = public_people([*names, *(own.get(key, "") for key in keys)])
+    public = public_people([*names, *(own.get(prefix + key, "") for key in keys)])
     grouped = _by_folder(keys) or _by_shot(keys)
     people = {
         key: public[row] or public[len(keys) + row] or grouped.get(key, key)
@@ -28,11 +40,12 @@ def name_people(pictures: list[Picture]) -> None:
     }
     restarts, known = _numbering_restarts(pictures), set(public)
     for picture in pictures:
-        picture.person = person = people[picture.key]
+        person = people[picture.key.removeprefix(prefix)]
         if person in known or is_personal_name(person):
             picture.public_person = person
         elif restarts:
-            picture.person = f"{picture.found_in}/{person}"
+            person = f"{picture.found_in}/{person}"
+        picture.person = prefix + person
 
 
 def is_personal_name(name: str) -> bool:
@@ -66,6 +79,6 @@ def _numbering_restarts(pictures: list[Picture]) -> bool:
     for picture in pictures:
         keys[picture.found_in].add(picture.key)
     return any(
-        min(one) == min(other) or len(one & other) >= min(len(one), len(other)) / 2
+        len(one & other) >= min(len(one), len(other)) / 2
         for one, other in combinations(keys.values(), 2)
     )

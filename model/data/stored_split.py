@@ -50,14 +50,14 @@ def change_in_pictures(root: Path, source: DataSource, splits: dict[str, Split])
     folders = [role.folder for role in named_roles(root, source)] or [root]
     paths = [path for folder in folders for path in image_files(folder)]
     shown, _ = read_each(rows_shown, [path for path in paths if folded(path.stem) in rows])
-    found = {row for matches in shown.values() for row in matches}
+    found = collections.Counter(row for matches in shown.values() for row in matches)
     if missing := [name for row, (name, _, _) in enumerate(stored) if row not in found]:
         return f"{missing[0]} has changed or is gone" + f", as have {len(missing) - 1} more" * (
             len(missing) > 1
         )
     sides = collections.defaultdict(list)
     for path, matches in shown.items():
-        if matches:
+        if matches and found[matches[0]] == 1:  # A folder of spare copies was never read.
             sides[path.parent].append(stored[matches[0]][2] == "test")
     if added := [path for path in paths if path.parent in sides and not shown.get(path)]:
         return f"{added[0]} is new"

@@ -8,6 +8,7 @@ from model.data.alignment import aligned
 from model.data.demo import draw_face
 from model.data.loading import load_dataset
 from model.data.source import DataSource
+from model.data.stored_split import change_in_pictures
 from model.errors import InputError
 from tests.support import hpo
 
@@ -87,3 +88,13 @@ def test_faces_of_cufs_stay_about_where_they_are(cuhk, domain):
         for side in (faces, [aligned(face, "it") for face in faces])
     )
     assert np.corrcoef(before, after)[0, 1] > 0.9
+
+
+def test_faces_that_another_detector_cropped_are_known_again(own_faces):
+    source = DataSource(str(own_faces), align=True)
+    splits = load_dataset(source, 64).splits
+    for face in (face for split in splits.values() for face in (*split.sketches, *split.photos)):
+        face[:] = Image.fromarray(face).rotate(2).resize((64, 64), box=(3, 1, 62, 60))
+    assert change_in_pictures(own_faces, source, splits) is None
+    draw_face(40, as_sketch=True).save(own_faces / "test/sketches/synthetic-007.png")
+    assert "synthetic-007.png has changed" in change_in_pictures(own_faces, source, splits)

@@ -37,6 +37,7 @@ def load_listed(folder, **options):
     "saved",
     [
         lambda text: text,
+        lambda text: text.replace(",1,", ",001.0,", 1),
         lambda text: "\ufeffMy pairs\r\n\r\n" + text.replace(",", ";").replace("\n", ";\r\n"),
         lambda text: text.replace("drawn/", "C:\\faces\\drawn\\").upper().replace(",", ", "),
         lambda text: text.replace("drawn/", "").replace("shot/", ""),

@@ -131,6 +131,12 @@ def test_fs2k_has_the_split_of_its_annotations_wherever_it_is_sent(fs2k, tmp_pat
     assert load(archive).fingerprint == dataset.fingerprint
 
 
+def test_a_list_of_pairs_keeps_the_annotated_split(fs2k, tmp_path):
+    rows = [f"sketch{p}/sketch000{n},photo{p}/image000{n}" for p in (1, 2) for n in range(1, 6)]
+    (tmp_path / "list.csv").write_text("\n".join(["sketch,photo", *rows]))
+    assert true_pairs(load(fs2k, pairs=str(tmp_path / "list.csv"))) == [6, 2, 2]
+
+
 def test_a_missing_file_of_fs2k_pairs_with_none_of_another_subfolder(fs2k):
     (fs2k / "photo/photo1/image0004.jpg").unlink()
     (fs2k / "sketch/sketch2/sketch0004.png").unlink()
@@ -214,7 +220,7 @@ def test_plain_photos_are_not_cut_in_two(tmp_path, size):
         ("000_1_1", "000_3_2"),
         ("00001fa010_930831", "00001fb010_940128"),
         ("Ada Lovelace", "ada lovelace"),
-        ("x5", "x5"),
+        ("x0", "x0"),
     ],
 )
 def test_one_person_on_both_sides_is_refused_by_name(tmp_path, train, test):
@@ -226,10 +232,13 @@ def test_one_person_on_both_sides_is_refused_by_name(tmp_path, train, test):
     assert sum(true_pairs(load(tmp_path, train_count=8))) >= 13
 
 
-@pytest.mark.parametrize("name", ["{{}}/{}.png", "p{{}}_{}.png", "{{:03}}_{}_1.png"])
+@pytest.mark.parametrize(
+    "name",
+    ["{}/{{}}/{}.png", "{{}}/{}/{}.png", "foo/bar/{}/p{{}}_{}.png", "{}/{{:03}}_{}_1.png"],
+)
 def test_the_shots_of_a_person_stay_together(tmp_path, name):
     for shot in 1, 2, 3:
-        names = (f"{domain}/{name.format(shot)}" for domain in ("sketches", "photos"))
+        names = (name.format(domain, shot) for domain in ("sketches", "photos"))
         write(tmp_path / "set", *names, range(12), shot=shot)
     dataset = load(tmp_path / "set", train_count=8)
     assert true_pairs(dataset) == [18, 6, 12]
