@@ -40,8 +40,8 @@ def install(extras: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036  This file runs before pip can check that.
-        sys.exit("error: this project needs Python 3.11 or newer")
+    if not (3, 11) <= sys.version_info[:2] <= (3, 14):  # This file runs before pip can check that.
+        sys.exit("error: this project needs Python 3.11 to 3.14; Ray is built for no later one")
     is_test = arguments[:1] == ["test"]
     install("[dev]" if is_test else "")
     if is_test:
