@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from infra.storage import open_storage
+from infra.storage.checksums import checked_copy
 from model import pretrained
 from model.data.dataset import people_numbers, read_splits
 from model.domains import given_and_wanted
@@ -50,7 +51,7 @@ class Workbench:
         self.image_size = wanted.shape[2], wanted.shape[1]
 
     def weights(self, name: str) -> Path:
-        return self.root.cached(self.inputs.weights[name])
+        return checked_copy(self.root, self.inputs.weights[name])
 
     @functools.cached_property
     def perceptual_distance(self) -> PerceptualDistance:

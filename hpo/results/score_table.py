@@ -10,6 +10,9 @@ from typing import Any
 from model.metrics.names import HIGHER_IS_BETTER
 from model.text import printable
 
+MOST_INTERVALS_A_LINE = 2  # More would not fit a page, so they go below their scores.
+
+_INTERVAL = re.compile(r" \((\S+) to (\S+)\)")
 _DECIMALS = {"fid": 1, "dino_fd": 1, "kid": 4}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _LATEX = {
@@ -46,10 +49,19 @@ class ScoreTable:
             plain = "".join(_LATEX.get(c, c) for c in printable(text))
             return re.sub(r"(?<![^ (])-(?=\d)", "$-$", plain)
 
-        lines = [" & ".join(map(escaped, row)) + r" \\" for row in self.rows]
+        lines = []
+        for label, *cells in self.rows:
+            found = [_INTERVAL.search(cell) for cell in cells]
+            if sum(map(bool, found)) > MOST_INTERVALS_A_LINE:
+                rest = [label, *(_INTERVAL.sub("", cell) for cell in cells)]
+                below = [f and rf"{{\scriptsize({escaped(f[1])}, {escaped(f[2])})}}" for f in found]
+                lines += [list(map(escaped, rest)), ["", *(cell or "" for cell in below)]]
+            else:
+                lines.append([escaped(cell) for cell in (label, *cells)])
+        head, *body = (" & ".join(line) + r" \\" for line in lines)
         begin = rf"\begin{{tabular}}{{l{'r' * (len(self.rows[0]) - 1)}}}"
         end = r"\end{tabular}", f"% {escaped(self.caption)}", ""
-        return "\n".join([begin, lines[0], r"\hline", *lines[1:], *end])
+        return "\n".join([begin, head, r"\hline", *body, *end])
 
 
 def heading(name: str) -> str:
