@@ -14,12 +14,14 @@ if TYPE_CHECKING:
         Method,
         Pix2Pix,
         Study,
+        compare,
         confirm,
         export,
         load_export,
         match,
         open_study,
         run,
+        trainable,
     )
 
 __all__ = [
@@ -29,12 +31,14 @@ __all__ = [
     "Method",
     "Pix2Pix",
     "Study",
+    "compare",
     "confirm",
     "export",
     "load_export",
     "match",
     "open_study",
     "run",
+    "trainable",
 ]
 
 

@@ -17,6 +17,8 @@ from model.method_import import import_method
 from model.pix2pix.method import Pix2Pix as Pix2Pix
 
 if TYPE_CHECKING:
+    from ray.tune import Trainable
+
     from model.inference.translator import Translator
     from model.recognition.gallery import Matches
 
@@ -196,6 +198,69 @@ def match(
 
     folders = Path(sketches).expanduser(), Path(gallery).expanduser()
     return match_files(load_export(export, align=align), *folders, top)
+
+
+@libraries_configured()
+def compare(
+    entries: Mapping[str, str | Path], data: str | Path, to: str | Path, **options: Any
+) -> dict[str, Any]:
+    """Scores several models on one test set, and writes a paper's table and figure.
+
+    Example:
+        >>> entries = {"Ours": "export", "Theirs": "their-photos"}
+        >>> hpo.compare(entries, "faces", "comparison", size=64)["rows"][0]["fid"]
+
+    Args:
+        entries: Each row's name, with an export, a study or a folder of generated images. The
+            other rows are tested against the first.
+        data: The data set whose test split is scored.
+        to: A folder for the table, the per-image scores and the figure.
+        options: Those of `hpo compare`: `storage`, `size`, `direction`, `faces`, `fid_weights`,
+            `align`, `allow_seen` and `force`.
+
+    Returns:
+        What `hpo compare --json` prints.
+
+    Raises:
+        InputError: An entry cannot be read, or its model has seen people of the test set.
+    """
+    from hpo.workflows import compare as comparing
+
+    return comparing.compare(entries, data, to, **options)
+
+
+@libraries_configured()
+def trainable(
+    study: str | Path,
+    *,
+    data: str | Path | None = None,
+    storage: str | Path = DEFAULT_STORAGE,
+    settings: Mapping[str, Any] | None = None,
+) -> "type[Trainable]":
+    """Makes a Trainable for your own `tune.Tuner`, which trains as a study's trials do.
+
+    Its config is the method's fields, laid over the study's `model`. Each result holds `fid`,
+    `epoch` and the losses as numbers, and it saves and restores Tune's checkpoints. The study's
+    search, scheduler and MLflow settings play no part.
+
+    Example:
+        >>> trainable = hpo.trainable("quick", data="demo")
+        >>> space = {"generator_lr": tune.loguniform(1e-4, 1e-2)}
+        >>> tune.Tuner(trainable, param_space=space).fit().get_best_result("fid", "min")
+
+    Args:
+        study: A preset's name, or the path of a YAML file.
+        data: As for `run`.
+        storage: Where the prepared images and pretrained weights are put. Every node must see it.
+        settings: As for `run`.
+
+    Raises:
+        InputError: The settings or data are wrong.
+    """
+    from hpo.settings.study_file import load_config
+    from hpo.workflows.trainable import trainable_for
+
+    return trainable_for(load_config(study, settings, data), storage)
 
 
 def _import(method: str | None) -> None:

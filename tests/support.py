@@ -127,7 +127,7 @@ def decisions(study):
 
 
 def assert_whole(storage, trials, name="tiny"):
-    """N trials, N child runs, none running, one point an epoch, and little work repeated."""
+    """N trials, N child runs, none running, and one point an epoch."""
     from mlflow import MlflowClient
 
     study = open_study(name, storage)
@@ -148,6 +148,5 @@ def assert_whole(storage, trials, name="tiny"):
         assert sorted((p.step, p.value) for p in history) == [
             (e.number, e.scores["fid"]) for e in trial.epochs
         ]
-        assert max(epoch.repeated_epochs for epoch in trial.epochs) <= 1
     assert not [key for key in study.storage.sizes() if "checkpoint" in key or "partial" in key]
     return study

@@ -6,11 +6,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from hpo.record.stored_files import check_winner
+from hpo.record.stored_scores import protocol_of
 from hpo.record.study import Study
 from hpo.record.trial import Trial
 from hpo.results.configuration import as_yaml
 from hpo.results.templating import render
-from hpo.results.trained import load_generators as load_generators
 from hpo.results.trained import onnx_graphs, stored_weights
 from infra.storage.local import write_atomically
 from model.errors import InputError
@@ -66,6 +67,8 @@ def export_trial(
         )
     folder = Path(folder).expanduser()
     check_replaceable(folder, study.origin["id"], force)
+    if number is None:
+        check_winner(study)
     scores = _scores(study, trial)
     graphs, size = onnx_graphs(study, trial), trial.config["image_size"]
     card = render(
@@ -89,11 +92,13 @@ def export_trial(
 
 def _scores(study: Study, trial: Trial) -> dict[str, Any]:
     assert trial.best_epoch
+    own = study.test_scores.get(trial.number, {})
     verdict, test = study.verdict or {}, None
     for side in "winner", "baseline":
         if verdict and verdict[side]["trial"] == trial.number:
             test = verdict[side] | {
-                key: verdict[key] for key in ("floor_fid", "protocol", "sentence")
+                key: verdict[key]
+                for key in ("floor_fid", "protocol", "sentence", "intervals_cover")
             }
     return {
         "format": FORMAT_VERSION,
@@ -112,11 +117,9 @@ def _scores(study: Study, trial: Trial) -> dict[str, Any]:
         "init": study.origin.get("init"),
         "test": test,
         "test_of_these_weights": {
-            name: score
-            for name, score in study.test_scores.get(trial.number, {}).items()
-            if isinstance(score, float)
+            name: score for name, score in own.items() if isinstance(score, float)
         },
-        "test_protocol": study.test_scores.get(trial.number, {}).get("protocol"),
+        "test_protocol": protocol_of(own) if own else None,
     }
 
 

@@ -4,6 +4,7 @@ A score at epoch 1 and a score at epoch 500 say different things. So trials are 
 rung, and those that reached a later one are ranked again among themselves.
 """
 
+import logging
 import math
 import warnings
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ import numpy as np
 import optuna
 
 from hpo.record.trial import Trial
+from infra.environment import log_level
 from search_spaces.space import Params, Space, as_optuna_trial
 
 RANDOM_TRIALS = 10
@@ -54,7 +56,8 @@ def suggest(space: Space, trials: Sequence[Trial], stops: Sequence[int], seed: i
         multivariate=True,
         group=True,
     )
-    study = optuna.create_study(sampler=sampler)
+    with log_level("optuna", logging.WARNING):
+        study = optuna.create_study(sampler=sampler)
     for place, trial in enumerate(remembered):
         study.add_trial(as_optuna_trial(trial.params, space.distributions, value=place))
     asked = study.ask()

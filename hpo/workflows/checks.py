@@ -13,6 +13,7 @@ from hpo.settings.study_config import StudyConfig
 from hpo.settings.study_file import changed
 from hpo.workflows import study_data
 from hpo.workflows.origin import check_comparable, describe_origin
+from hpo.workflows.validation import check_no_loss_uses_dino
 from infra.tracking.location import tracking_location
 from model.data.dataset import Dataset
 from model.errors import InputError
@@ -41,6 +42,8 @@ def check(config: StudyConfig, storage: str | Path, plan: Plan | None = None) ->
     data = study_data.load_for_study(config, root, ledger)
     plan = plan or _plan(config, storage, data)
     study_data.check_data_suits(config, plan.models(), data)
+    if not ledger.begun:  # A study that release 0.2.0 let begin may finish.
+        check_no_loss_uses_dino(config, plan.models())
     origin = describe_origin(root, config, plan.models(), data)
     check_comparable(ledger, config, origin)
     study_data.announce(data)

@@ -4,10 +4,11 @@ import importlib.metadata
 import os
 import time
 import uuid
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from hpo.record.pretrained_store import provide_weights
+from hpo.record.stored_files import is_intact
 from hpo.record.study import Study
 from hpo.settings.study_config import StudyConfig
 from hpo.workflows.checks import Checked
@@ -25,19 +26,24 @@ INIT_WEIGHTS = "init.safetensors"
 
 
 def begin_study(study: Study, checked: Checked) -> None:
-    """The files go first, so that a ledger with an origin has them."""
+    """The files go first, so that a ledger with an origin has them. Damaged ones are made anew."""
     config, data = checked.config, checked.data
     check_comparable(study.ledger, config, checked.origin)  # Another driver may have come between.
-    if not study.ledger.begun:
-        study.storage.write(files.REAL_FEATURES, encode_real_features(study.root, config, data))
-        study.storage.write(
-            files.IMAGES, encode_splits(train=data.train, validation=data.validation)
-        )
-        study.storage.write(files.TEST_IMAGES, encode_splits(test=data.test))
-        if config.init:
-            from hpo.workflows.initial_weights import init_weights
+    contents: dict[tuple[str, str], Callable[[], bytes]] = {
+        (files.REAL_FEATURES, "features"): lambda: encode_real_features(study.root, config, data),
+        (files.IMAGES, "images"): lambda: encode_splits(
+            train=data.train, validation=data.validation
+        ),
+        (files.TEST_IMAGES, "images"): lambda: encode_splits(test=data.test),
+    }
+    if config.init:
+        from hpo.workflows.initial_weights import init_weights
 
-            study.storage.write(INIT_WEIGHTS, init_weights(config).read_bytes())
+        contents[INIT_WEIGHTS, "weights"] = init_weights(config).read_bytes
+    for (key, kind), encode in contents.items():
+        if not (study.ledger.begun and is_intact(study.storage, key, kind)):
+            study.storage.write(key, encode())
+    if not study.ledger.begun:
         study.ledger.begin(
             study.name, config.objective, id=uuid.uuid4().hex, time=time.time(), **checked.origin
         )

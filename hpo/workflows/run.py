@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hpo.engine.ray_engine import RayEngine
 from hpo.engine.trials import run_trials
+from hpo.record.stored_files import check_winner
 from hpo.record.study import Study, claimed, open_root
 from hpo.record.trial import ranked
 from hpo.results.publication import publish
@@ -41,6 +42,7 @@ def run_study(config: StudyConfig, storage: str | Path) -> Study:
                     raise StudyFailed(
                         f"no trial has completed: {next(reasons, 'the budget ran out')}"
                     )
+                check_winner(study)
                 if config.variants and study.has_test_set:
                     score_test_set(study, ranked(study.trials), engine, inputs)
                 publish(study)
