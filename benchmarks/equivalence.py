@@ -4,15 +4,17 @@ import itertools
 import math
 from collections.abc import Iterator
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
+from benchmarks.step import noise
 from benchmarks.transcription import Transcription
 from model.he_cyclegan.method import HECycleGAN
 from model.pixels import to_signed
-from model.size import width_and_height
+from model.training.fast_path import PLAIN, FastPath
 from model.training.flat_adam import flattened
+from model.training.precision import training_settings
+from model.training.starting_state import SAFE_LOSS_SCALE
 from model.training.trainer import Trainer
 
 
@@ -29,17 +31,23 @@ def paired_parameters(ours: nn.Module, literal: nn.Module) -> Iterator[tuple[Ten
 
 
 def step_gaps(
-    config: HECycleGAN, device: torch.device, steps: int, precision: torch.dtype = torch.float32
+    config: HECycleGAN,
+    device: torch.device,
+    steps: int,
+    precision: torch.dtype,
+    path: FastPath = PLAIN,
 ) -> dict[str, float]:
     """The largest relative difference in the losses, the gradients and the weights' updates."""
-    (width, height), count = width_and_height(config.image_size), steps * config.batch_size
-    pixels = np.random.default_rng(0).integers(
-        256, size=(2, count, height, width, 3), dtype=np.uint8
-    )
-    trainer, literal = (
-        Trainer(config, pixels[0], pixels[1], device, None, precision),
-        Transcription(config, device),
-    )
+    sketches, photos = noise(config, steps * config.batch_size)
+    trainer = Trainer(config, sketches, photos, device, precision=precision)
+    trainer.step.fast_path = path
+    if trainer.step.loss_scale:
+        trainer.step.loss_scale.scale.fill_(SAFE_LOSS_SCALE)
+    with training_settings(precision):
+        return _gaps(trainer, Transcription(config, device), steps)
+
+
+def _gaps(trainer: Trainer, literal: Transcription, steps: int) -> dict[str, float]:
     step = trainer.step
     trainer.begin_epoch()
     sides = [

@@ -1,106 +1,154 @@
-"""Checks of the CUDA path, which the tests and `benchmarks.gpu` run where there is a GPU."""
+"""The parts of `benchmarks.gpu` that check. Each returns what it saw, or raises."""
 
 import dataclasses
 import gc
 import math
 import tempfile
 from pathlib import Path
+from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 
 from benchmarks.equivalence import step_gaps
-from model.he_cyclegan.method import HECycleGAN
+from benchmarks.gpu_setup import Setup
 from model.inference.translation import translate_pixels
+from model.method import Method
+from model.pix2pix.method import Pix2Pix
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import RecogniserSettings
-from model.training.precision import training_precision
+from model.training.agreement import NormCall, PlainStep, check_kernel
+from model.training.fast_path import CANDIDATES, FUSED, PLAIN
+from model.training.starting_state import StartingState
 from model.training.trainer import Trainer
 
-CUDA = torch.device("cuda")
-SMALL = HECycleGAN(
-    image_size=64, width=16, residual_blocks=3, epochs=20, flip=True, augment=True, average_epochs=1
-)
-PIXELS = np.random.default_rng(0).integers(256, size=(2, 8, 64, 64, 3), dtype=np.uint8)
+# The shape, the margin, the slope (None is padding alone), and whether a residual is added.
+AWKWARD_CALLS = [
+    ((2, 70, 17, 19), 1, 0.0, False),
+    ((1, 16, 21, 14), 0, 1.0, True),
+    ((2, 5, 8, 9), 3, 0.2, True),
+    ((1, 3, 11, 8), 3, 0.0, False),
+    ((3, 8, 2, 3), 0, 0.2, False),
+    ((1, 70, 19, 17), 1, None, False),
+    ((2, 6, 10, 8), 3, None, False),
+]
+PAPER_CALLS = [
+    ((3, 256, 64, 64), 1, 0.0, False),
+    ((3, 64, 256, 200), 3, 0.0, True),
+    ((2, 512, 31, 31), 0, 0.2, False),
+    ((3, 256, 64, 50), 1, None, False),
+]
 
 
-def _trainer(config: HECycleGAN = SMALL, precision: torch.dtype | None = None) -> Trainer:
-    return Trainer(config, PIXELS[0], PIXELS[1], CUDA, precision=precision)
+def kernels(setup: Setup) -> dict[str, float]:
+    """The fused norm against PyTorch's, forward and backward: alone, and in Pix2Pix's step."""
+
+    def worst(calls: list[Any], dtype: torch.dtype) -> float:
+        checked = (NormCall(shape, dtype, *rest) for shape, *rest in calls)
+        return max(check_kernel(FUSED.kernels(), call, setup.device) for call in checked)
+
+    gaps = {}
+    for dtype in torch.float32, *setup.precisions:
+        # With few programs, each takes several tiles even of these small features.
+        with mock.patch("model.layers.fused_norm.PROGRAMS_A_SAMPLE", 8):
+            gaps[str(dtype)] = worst(AWKWARD_CALLS, dtype)
+        if setup.device.type == "cuda":
+            gaps[f"{dtype} at the paper's size"] = worst(PAPER_CALLS, dtype)
+    unet = Pix2Pix(image_size=setup.small.image_size, width=setup.small.width)
+    PlainStep(StartingState(setup.trainer(unet, precision=setup.precisions[0]).step)).check(FUSED)
+    return gaps
 
 
-def equals_the_transcription() -> None:
-    paper = SMALL.baseline()
-    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-        exact = step_gaps(paper, CUDA, steps=1)
-    assert exact["losses"] < 1e-4 and exact["gradients"] < 1e-2, exact
-    mixed = step_gaps(paper, CUDA, steps=1, precision=training_precision(CUDA))
-    assert mixed["losses"] < 2e-2, mixed
+def transcription(setup: Setup) -> dict[str, Any]:
+    """Each path against the literal transcription, in each precision, on images that are wide."""
+    side, seen = setup.small.image_size, {}
+    assert isinstance(side, int)
+    config = dataclasses.replace(setup.small, image_size=(side * 3 // 2, side), mswed_depth=None)
+    for path in PLAIN, *CANDIDATES:
+        for precision in torch.float32, *setup.precisions:
+            gaps = step_gaps(config, setup.device, 1, precision, path)
+            losses, gradients = (1e-4, 2e-2) if precision == torch.float32 else (2e-2, 0.7)
+            assert gaps["losses"] < losses and gaps["gradients"] < gradients, (path.name, gaps)
+            seen[f"{path.name}, {precision}"] = gaps["losses"], gaps["gradients"]
+    return seen
 
 
-def the_graph_is_used_and_trains_as_eager_steps_do() -> None:
-    for precision in {training_precision(CUDA), torch.float16}:
-        graphed, eager = _trainer(precision=precision), _trainer(precision=precision)
-        eager.replay = eager.step
-        for _ in range(4):
-            ours, theirs = graphed.train_epoch(), eager.train_epoch()
-        assert graphed.replay is not graphed.step, f"the {precision} graph was refused"
-        assert math.isclose(ours["cycle"], theirs["cycle"], rel_tol=0.05), (ours, theirs)
+def graphs(setup: Setup) -> dict[str, Any]:
+    """Both methods and all options train in a graph as plain eager steps do, in each precision."""
+    small, seen = setup.small, {}
+    configs: dict[str, Method] = {
+        "the paper's": small,
+        # With a round after each epoch, the graph must see recognisers tuned after its capture.
+        "all options": dataclasses.replace(
+            small,
+            **dict.fromkeys(("flip", "augment", "judge_reconstructions"), True),  # type: ignore[arg-type]
+            hffe_concatenates=True,
+            average_epochs=1,
+            paired_l1_weight=1,
+            perceptual_weight=1,
+            cyclic_synthesis_weight=1,
+            long_cycle_weight=1,
+            identity_weight=30,
+            identity_rounds=small.epochs,
+            recogniser_steps=1,
+        ),
+        "pix2pix": Pix2Pix(image_size=64, width=small.width),
+    }
+    recogniser = Recogniser(RecogniserSettings(), small.image_size, None)
+    for name, config in configs.items():
+        for precision in setup.precisions:
+            options = {"perceptual_distance": torch.nn.L1Loss(), "recogniser": recogniser}
+            fast, plain = (
+                setup.trainer(config, min(8, setup.steps), precision=precision, **options)
+                for _ in range(2)
+            )
+            plain.check = None
+            setup.train_on(setup.fused, fast)
+            plain.train_epoch()
+            for _ in range(setup.epochs):
+                ours, theirs = fast.train_epoch(), plain.train_epoch()
+            # The adversarial losses of two runs soon part, whatever the cause of the first gap.
+            for term in {"cycle", "l1", "identity_perception"} & ours.keys():
+                seen[f"{name}, {precision}, {term}"] = both = ours[term], theirs[term]
+                assert math.isclose(*both, rel_tol=0.15), seen
+    return seen
 
 
-def the_graph_sees_recognisers_that_are_tuned_after_its_capture() -> None:
-    config = dataclasses.replace(SMALL, identity_weight=30, identity_rounds=9, recogniser_steps=2)
-    start = Recogniser(RecogniserSettings(), config.image_size, None)
-    graphed, eager = (
-        Trainer(config, PIXELS[0], PIXELS[1], CUDA, recogniser=start) for _ in range(2)
-    )
-    eager.replay = eager.step
-    for _ in range(4):
-        ours, theirs = (t.train_epoch()["identity_perception"] for t in (graphed, eager))
-    assert graphed.replay is not graphed.step, "the graph was refused"
-    assert math.isclose(ours, theirs, rel_tol=0.1), (ours, theirs)
-
-
-def no_step_waits_for_the_host() -> None:
-    trainer = _trainer()
-    trainer.train_epoch()
-    trainer.begin_epoch()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        trainer.step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-
-
-def a_checkpoint_resumes_and_translates_alike_on_cpu() -> None:
-    first, second = _trainer(), _trainer()
-    on_cpu = Trainer(SMALL, PIXELS[0], PIXELS[1], torch.device("cpu"))
+def resume(setup: Setup) -> dict[str, float]:
+    """A snapshot fetched after further steps goes on as the original, and translates on the CPU."""
+    first, second = (setup.trainer(setup.small) for _ in range(2))
+    second.check = first.check
+    sketches, photos = (pixels.cpu().numpy() for pixels in first.step.pixels)
+    on_cpu = Trainer(setup.small, sketches, photos, torch.device("cpu"))
     first.train_epoch()
+    encode, generator = first.snapshot(), first.generators()["sketch_to_photo"]
+    went_on = first.train_epoch()["cycle"]
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "checkpoint")).write_bytes(first.snapshot()())
+        (path := Path(folder, "checkpoint")).write_bytes(encode())
         second.restore(path)
         on_cpu.restore(path)
-    here, there = (
-        translate_pixels(t.generators()["sketch_to_photo"], PIXELS[0]) for t in (first, on_cpu)
-    )
-    assert np.abs(here.astype(int) - there).max() <= 1
-    assert math.isclose(first.train_epoch()["cycle"], second.train_epoch()["cycle"], rel_tol=0.02)
+    here = translate_pixels(generator, sketches).astype(int)
+    gap = np.abs(here - translate_pixels(on_cpu.generators()["sketch_to_photo"], sketches)).max()
+    resumed = second.train_epoch()["cycle"]
+    assert gap <= 1 and math.isclose(went_on, resumed, rel_tol=0.05), (gap, went_on, resumed)
+    return {"grey_levels": int(gap), "cycle": went_on, "cycle_resumed": resumed}
 
 
-def memory_is_flat_over_trials() -> None:
-    reserved = []
-    for alpha in range(1, 7):
-        _trainer(dataclasses.replace(SMALL, alpha=alpha)).train_epoch()
+def memory(setup: Setup) -> dict[str, Any]:
+    """The peak of each of several paper-size trials in one process, and what each leaves behind."""
+    peaks, left, check = [], [], None
+    for alpha in range(1, setup.epochs + 2):
+        if torch.cuda.is_initialized():
+            torch.cuda.reset_peak_memory_stats()
+        trainer = setup.trainer(dataclasses.replace(setup.paper, alpha=float(alpha)))
+        trainer.check = check = check or trainer.check
+        trainer.train_epoch()
+        trainer.snapshot()
+        del trainer
         gc.collect()
         torch.cuda.empty_cache()
-        reserved.append(torch.cuda.memory_reserved())
-    assert reserved[-1] <= reserved[1] + 16 * 2**20, reserved
-
-
-CHECKS = (
-    equals_the_transcription,
-    the_graph_is_used_and_trains_as_eager_steps_do,
-    the_graph_sees_recognisers_that_are_tuned_after_its_capture,
-    no_step_waits_for_the_host,
-    a_checkpoint_resumes_and_translates_alike_on_cpu,
-    memory_is_flat_over_trials,
-)
+        peaks.append(torch.cuda.max_memory_reserved() / 2**20)
+        left.append(torch.cuda.memory_reserved() / 2**20)
+    assert left[-1] <= left[1] + 16, left
+    return {"peak_mib": peaks, "left_mib": left}

@@ -1,7 +1,7 @@
 """Other readings of HFFE and MSWED than ours, each added to CycleGAN and scored over seeds.
 
 The score is the best validation FID, as in a study, with that epoch's SSIM.
- The test set is not opened.
+The test set is not opened.
 """
 
 import argparse
@@ -24,7 +24,7 @@ from benchmarks.timing import print_rows
 from model.he_cyclegan.discriminators import MSWED, WaveletModule
 from model.he_cyclegan.generator import HFFE
 from model.he_cyclegan.method import HECycleGAN
-from model.layers.convolutions import instance_norm
+from model.layers.norm import normalise
 from model.layers.patchgan import NormalisedConv
 from model.metrics.paired import score_pairs, ssim
 from model.training import step
@@ -67,7 +67,7 @@ class NormalisedWavelets(WaveletModule):
     """Ours start hundreds of times weaker than the features that they are added to."""
 
     def forward(self, images: Tensor) -> Tensor:
-        return instance_norm(super().forward(images))
+        return normalise(super().forward(images))
 
 
 class Gated(HFFE):

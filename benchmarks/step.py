@@ -15,6 +15,7 @@ import torch
 from benchmarks.timing import median_seconds, print_rows
 from benchmarks.transcription import Transcription
 from model.he_cyclegan.method import HECycleGAN
+from model.method import Method
 from model.size import width_and_height
 from model.training.precision import best_device
 from model.training.trainer import Trainer
@@ -29,7 +30,7 @@ CPU_LENGTHS = {"quick": (8, 15), "128": (2, 5), "paper": (1, 3)}
 GPU_LENGTH = (68, 3)
 
 
-def noise(config: HECycleGAN, count: int) -> np.ndarray:
+def noise(config: Method, count: int) -> np.ndarray:
     width, height = width_and_height(config.image_size)
     return np.random.default_rng(0).integers(256, size=(2, count, height, width, 3), dtype=np.uint8)
 

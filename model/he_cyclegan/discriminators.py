@@ -41,7 +41,7 @@ class MSWED(nn.Module):
         features = self.wavelets[0](images)
         for scale, down in enumerate(self.down, 1):
             images = F.avg_pool2d(images, 2)
-            features = down(features) + self.wavelets[scale](images)
+            features = down(features, residual=self.wavelets[scale](images))
         return self.regression(F.adaptive_avg_pool2d(self.last(features), 2).flatten(1))
 
 

@@ -10,11 +10,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.layers.convolutions import ToImage, UpsampleConv, instance_norm, reflect
+from model.layers.convolutions import ToImage, UpsampleConv, doubled
 from model.layers.haar import detail_filters
+from model.layers.norm import normalise, reflect
 
 if TYPE_CHECKING:
     from model.he_cyclegan.method import HECycleGAN
+
+RELU = 0.0  # As the slope of a leaky one.
 
 
 class HFFE(nn.Module):
@@ -36,7 +39,7 @@ class HFFE(nn.Module):
             means, weight = detail.movedim(1, -1).mean((1, 2))[None, None], self.eca.weight[None]
             attention = F.conv2d(means, weight, padding=(0, weight.shape[-1] // 2))[0, 0].sigmoid()
             detail = detail * attention[:, :, None, None]
-        return F.interpolate(detail, scale_factor=2)
+        return doubled(detail)
 
 
 class ResidualBlock(nn.Module):
@@ -46,8 +49,8 @@ class ResidualBlock(nn.Module):
         self.second = nn.Conv2d(channels, channels, 3, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        hidden = instance_norm(self.first(reflect(features, 1))).relu_()
-        return features + instance_norm(self.second(reflect(hidden, 1)))
+        hidden = normalise(self.first(reflect(features, 1)), RELU, margin=1)
+        return normalise(self.second(hidden), residual=features)
 
 
 class Generator(nn.Module):
@@ -76,17 +79,24 @@ class Generator(nn.Module):
 
     def forward(self, *batches: Tensor) -> Tensor:
         """Several batches run as one after the first layer, where only fakes need a gradient."""
-        features, details = torch.cat([self.encoder[0](images) for images in batches]), {}
+        firsts, details = [self.encoder[0](images) for images in batches], {}
+        features = torch.cat(firsts) if len(firsts) > 1 else firsts[0]
+        del firsts
         for tap, encode in enumerate(self.encoder):
-            features = instance_norm(encode(features) if tap else features).relu_()
+            features = normalise(encode(features) if tap else features, RELU)
             if str(tap) in self.hffe:
                 details[tap] = self.hffe[str(tap)](features)
         features = self.blocks(features)
-        for tap, decode in zip((2, 1, 0), self.decoder, strict=True):
-            if tap in details:
-                both = features, details.pop(tap)
-                features = torch.cat(both, 1) if self.concatenates else torch.add(*both)
-            features = decode(features)
-            if tap:
-                features = instance_norm(features).relu_()
-        return torch.tanh(features)
+        if 2 in details:
+            both = features, details.pop(2)
+            features = torch.cat(both, 1) if self.concatenates else torch.add(*both)
+        features = self._joined(self.decoder[0](features), details.pop(1, None), margin=0)
+        features = self._joined(self.decoder[1](features), details.pop(0, None), margin=3)
+        # bf16 is too coarse for grey levels near white.
+        return torch.tanh(self.decoder[2](features).to(batches[0].dtype))
+
+    def _joined(self, features: Tensor, detail: Tensor | None, margin: int) -> Tensor:
+        """Ends a decoder module, joins HFFE's detail, and pads for the next."""
+        if self.concatenates and detail is not None:
+            return reflect(torch.cat([normalise(features, RELU), detail], 1), margin)
+        return normalise(features, RELU, detail, margin)

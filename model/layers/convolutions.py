@@ -1,27 +1,11 @@
 """Layers that compute what their textbook forms do, in less time."""
 
+import contextlib
 from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-
-def instance_norm(features: Tensor) -> Tensor:
-    """Batch norm of each sample alone, which is the same function.
-
-    PyTorch's own copies channels-last features to the other layout and back; batch norm has
-    channels-last kernels.
-    """
-    if torch.compiler.is_compiling():
-        return F.instance_norm(features)
-    if len(features) == 1:
-        return torch.native_batch_norm(features, None, None, None, None, True, 0, 1e-5)[0]
-    return torch.cat([instance_norm(sample) for sample in features.split(1)])
-
-
-def reflect(features: Tensor, margin: int) -> Tensor:
-    return F.pad(features, (margin,) * 4, mode="reflect")
 
 
 def padded_to_multiple(network: Callable[[Tensor], Tensor], images: Tensor, step: int) -> Tensor:
@@ -32,8 +16,16 @@ def padded_to_multiple(network: Callable[[Tensor], Tensor], images: Tensor, step
     return translated.narrow(2, 0, height).narrow(3, 0, width)
 
 
+def doubled(features: Tensor) -> Tensor:
+    """Nearest upsampling, which CUDA's autocast would turn to float32."""
+    device = features.device.type
+    lowering = torch.is_autocast_enabled(device)
+    with torch.autocast(device, enabled=False) if lowering else contextlib.nullcontext():
+        return F.interpolate(features, scale_factor=2)
+
+
 class ToImage(nn.Conv2d):
-    """The 7x7 convolution to 3 channels, run as a stride-2 one that yields 2x2 pixels at once."""
+    """The 7x7 from padded features to 3 channels, as a stride-2 one that yields 2x2 pixels."""
 
     def __init__(self, channels: int) -> None:
         super().__init__(channels, 3, 7)
@@ -43,7 +35,7 @@ class ToImage(nn.Conv2d):
         shifts = [F.pad(self.weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)]
         weight = torch.stack(shifts, 1).flatten(0, 1)
         bias = self.bias[:, None].expand(3, 4).flatten()
-        return F.pixel_shuffle(F.conv2d(reflect(features, 3), weight, bias, stride=2), 2)
+        return F.pixel_shuffle(F.conv2d(features, weight, bias, stride=2), 2)
 
 
 class UpsampleConv(nn.Conv2d):

@@ -1,17 +1,16 @@
 """The 70x70 PatchGAN, which CycleGAN took from Pix2Pix."""
 
-import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.layers.convolutions import instance_norm
+from model.layers.norm import normalise
 
 
 class NormalisedConv(nn.Conv2d):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int) -> None:
         super().__init__(inputs, outputs, size, stride, padding=1, bias=False)
 
-    def forward(self, features: Tensor) -> Tensor:
-        return F.leaky_relu_(instance_norm(super().forward(features)), 0.2)
+    def forward(self, features: Tensor, residual: Tensor | None = None) -> Tensor:
+        return normalise(super().forward(features), 0.2, residual)
 
 
 class PatchDiscriminator(nn.Sequential):

@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from model.layers.convolutions import instance_norm, padded_to_multiple
+from model.layers.convolutions import padded_to_multiple
+from model.layers.norm import normalise
 
 
 class Norm(nn.Module):
@@ -17,7 +18,7 @@ class Norm(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         gain, bias = (vector.to(features.dtype)[:, None, None] for vector in (self.gain, self.bias))
-        return instance_norm(features) * gain + bias
+        return normalise(features) * gain + bias
 
 
 class UNet(nn.Module):
@@ -37,7 +38,7 @@ class UNet(nn.Module):
             up = nn.Sequential(nn.ConvTranspose2d(joined, outer, 4, 2, 1, bias=is_first))
             if not is_first:
                 up.append(Norm(outer))
-            if outer == inner and not is_last:
+            if outer == 8 * w and not is_last:
                 up.append(nn.Dropout(dropout))
             self.encoder.append(down)
             self.decoder.insert(0, up)
@@ -46,7 +47,8 @@ class UNet(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return padded_to_multiple(self._translate, images, self.size_multiple)
 
-    def _translate(self, features: Tensor) -> Tensor:
+    def _translate(self, images: Tensor) -> Tensor:
+        features = images
         skips: list[Tensor] = []
         for down in self.encoder:
             features = down(F.leaky_relu(features, 0.2) if skips else features)
@@ -54,4 +56,4 @@ class UNet(nn.Module):
         for level, up in enumerate(self.decoder):
             skip = skips.pop()
             features = up((torch.cat([skip, features], 1) if level else skip).relu())
-        return torch.tanh(features)
+        return torch.tanh(features.to(images.dtype))

@@ -1,14 +1,17 @@
 """Replays the whole training step as one CUDA graph, once it has matched eager steps."""
 
-import logging
-from collections.abc import Callable
+import contextlib
+import functools
+import warnings
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor
 
+from model.training.agreement import Disagreement
+from model.training.randomness import host_random_state
+from model.training.starting_state import StartingState
 from model.training.step import Step
-
-logger = logging.getLogger(__name__)
 
 CHECKED_STEPS = 3
 # cuDNN's kernels are not repeatable, so a replay may differ from an eager run by this many times
@@ -16,59 +19,70 @@ CHECKED_STEPS = 3
 NOISE_ALLOWANCE, MOVEMENT_ALLOWANCE = 3.0, 0.05
 
 Replay = Callable[[], None]
+Record = Callable[[Step], Replay]
 
 
 def capture(step: Step) -> Replay:
-    side_stream = torch.cuda.Stream()
-    side_stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side_stream):
-        for _ in range(CHECKED_STEPS):
-            step.position.zero_()
-            step()
-    torch.cuda.current_stream().wait_stream(side_stream)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-        step()
+    """It takes steps to warm up, which the caller must undo."""
+    graph, stream, main = torch.cuda.CUDAGraph(), _stream(step.device), torch.cuda.current_stream()
+    stream.wait_stream(main)
+    try:
+        with torch.cuda.stream(stream):
+            # A capture that fails can leave the process unable to go on, so the usual cause, such
+            # as an `.item()` in a method's loss, is sought before it.
+            for watch in contextlib.nullcontext, contextlib.nullcontext, waiting_forbidden:
+                step.position.zero_()
+                with watch():
+                    step()
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+                step()
+    finally:
+        main.wait_stream(stream)
     return graph.replay
 
 
-def checked_replay(step: Step, record: Callable[[Step], Replay] = capture) -> Replay:
-    """A replay of `step`, or `step` itself if none can be trusted. Leaves the state as it was."""
-    live = step.state() | {"losses": step.loss_sums, "position": step.position}
-    start = {name: tensor.clone() for name, tensor in live.items()}
+@functools.cache
+def _stream(device: torch.device) -> torch.cuda.Stream:
+    """One for all trials, since cuBLAS keeps a workspace for each stream that it has seen."""
+    return torch.cuda.Stream(device)
 
-    def rewind() -> None:
-        torch._foreach_copy_(list(live.values()), list(start.values()))
 
-    def outcome(run: Replay) -> dict[str, Tensor]:
-        rewind()
-        if step.scaler.is_enabled():  # At its first scale fp16 overflows, and steps are skipped.
-            live["scaler.scale"].clamp_(max=128)
-        with torch.random.fork_rng([step.device] if step.device.type == "cuda" else []):
-            for _ in range(min(CHECKED_STEPS, len(step.plan["images"]))):
-                run()
-        return {name: tensor.clone() for name, tensor in live.items()}
-
+@contextlib.contextmanager
+def waiting_forbidden() -> Iterator[None]:
+    """An operation that makes the host wait for the card raises."""
+    before = torch.cuda.get_sync_debug_mode()
+    with warnings.catch_warnings(action="ignore"):  # PyTorch calls the mode a prototype.
+        torch.cuda.set_sync_debug_mode("error")
     try:
-        eager = outcome(step)
-        noise, movement = _gaps(eager, outcome(step)), _gaps(eager, start)
-        replay = record(step)
-        for part, gap in _gaps(eager, outcome(replay)).items():
-            if not gap <= NOISE_ALLOWANCE * noise[part] + MOVEMENT_ALLOWANCE * movement[part]:
-                logger.warning(
-                    "The CUDA graph's %s differs from eager steps; training eagerly", part
-                )
-                return step
-        return replay
-    except torch.OutOfMemoryError:
-        raise
-    except RuntimeError as error:
-        logger.warning("The step cannot be captured as a CUDA graph (%s); training eagerly", error)
-        return step
+        yield
     finally:
-        rewind()
+        torch.cuda.set_sync_debug_mode(before)
+
+
+def checked_replay(start: StartingState, record: Record) -> Replay:
+    """Raises where the replay does not do what eager steps do."""
+    step = start.step
+
+    def watched_step() -> None:
+        before = host_random_state(step.device)
+        step()
+        if host_random_state(step.device) != before:
+            raise Disagreement("a replay would repeat the random numbers that it draws on the host")
+
+    draws = start.run(watched_step, CHECKED_STEPS)
+    eager = start.copy_of_present()
+    start.run(step, CHECKED_STEPS)
+    noise, movement = _gaps(eager, start.present()), _gaps(eager, start.tensors)
+    replay = record(step)
+    replay_draws = start.run(replay, CHECKED_STEPS)
+    if draws and not replay_draws:
+        raise Disagreement("each replay has the same random numbers, such as dropout's")
+    for part, gap in _gaps(eager, start.present()).items():
+        if not gap <= NOISE_ALLOWANCE * noise[part] + MOVEMENT_ALLOWANCE * movement[part]:
+            raise Disagreement(f"the replay's {part} differs from that of eager steps")
+    return replay
 
 
 def _gaps(first: dict[str, Tensor], second: dict[str, Tensor]) -> dict[str, float]:
     """The L1 distance between two states, tensor by tensor."""
-    return {name: float((first[name].double() - second[name]).abs().sum()) for name in first}
+    return {name: float((first[name].float() - second[name].float()).abs().sum()) for name in first}

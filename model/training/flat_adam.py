@@ -1,9 +1,12 @@
 """Adam over a network whose parameters are views of one buffer, so that an update is one kernel."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from model.training.loss_scale import LossScale
 
 
 def flattened(tensors: Iterable[Tensor], out: Tensor | None = None) -> Tensor:
@@ -13,42 +16,64 @@ def flattened(tensors: Iterable[Tensor], out: Tensor | None = None) -> Tensor:
     return torch.cat(parts, out=out)
 
 
+def unflattened(flat: Tensor, like: Sequence[Tensor]) -> list[Tensor]:
+    """Views of `flat`, with convolution weights channels-last."""
+    return [
+        part.view(model.movedim(1, -1).shape).movedim(-1, 1)
+        if model.ndim == 4
+        else part.view(model.shape)
+        for part, model in zip(flat.split([t.numel() for t in like]), like, strict=True)
+    ]
+
+
+def trained_parameters(network: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: p for name, p in network.named_parameters() if p.requires_grad}
+
+
 def flatten_parameters(network: nn.Module) -> Tensor:
-    """Moves the parameters into one buffer, convolution weights channels-last, and returns it."""
-    parameters = list(network.parameters())
+    """Moves the trained parameters into one buffer, and returns it."""
+    parameters = list(trained_parameters(network).values())
     flat = flattened(parameter.detach() for parameter in parameters)
-    for parameter, part in zip(
-        parameters, flat.split([p.numel() for p in parameters]), strict=True
-    ):
-        if parameter.ndim == 4:
-            parameter.data = part.view(parameter.movedim(1, -1).shape).movedim(-1, 1)
-        else:
-            parameter.data = part.view(parameter.shape)
+    for parameter, view in zip(parameters, unflattened(flat, parameters), strict=True):
+        parameter.data = view
     return flat
 
 
 class FlatAdam:
-    def __init__(self, network: nn.Module, scaler: torch.GradScaler) -> None:
-        self.parameters, self.scaler = list(network.parameters()), scaler
-        self.weights = flatten_parameters(network)
-        self.gradient = self.weights.grad = torch.zeros_like(self.weights)
+    def __init__(self, network: nn.Module, loss_scale: LossScale | None) -> None:
+        self.parameters: list[Tensor] = list(trained_parameters(network).values())
+        self.weights, self.loss_scale = flatten_parameters(network), loss_scale
+        self.gradient = torch.zeros_like(self.weights)
         self.rate = self.weights.new_zeros(())
-        self.adam = torch.optim.Adam(
-            [self.weights], self.rate, (0.5, 0.999), fused=True, capturable=self.weights.is_cuda
-        )
-        # Allocated now, so that a checkpoint loads in place.
-        self.moments = self.adam.state[self.weights] = {
-            "step": self.weights.new_zeros((), dtype=torch.float32),
+        self.overflowed = self.weights.new_zeros((), dtype=torch.bool)
+        self.moments = {
             "exp_avg": torch.zeros_like(self.weights),
             "exp_avg_sq": torch.zeros_like(self.weights),
+            "step": self.weights.new_zeros((), dtype=torch.float32),
         }
 
-    def descend(self, loss: Tensor) -> None:
-        """Only this network's gradients are computed. An unused parameter's is zero."""
-        scaled = self.scaler.scale(loss)
-        gradients = torch.autograd.grad(scaled, self.parameters, materialize_grads=True)
-        flattened(gradients, out=self.gradient)
-        self.scaler.step(self.adam)
+    def descend(self, loss: Tensor, weights: Sequence[Tensor]) -> None:
+        """`weights` are the parameters or their working copies. Unused ones' gradients are 0."""
+        scale = self.loss_scale.scale if self.loss_scale else None
+        scaled = loss if scale is None else loss * scale
+        flattened(torch.autograd.grad(scaled, weights, materialize_grads=True), out=self.gradient)
+        skip = None
+        if scale is not None:
+            skip = torch.logical_not(self.gradient.sum().isfinite(), out=self.overflowed).float()
+        first, second, steps = ([moment] for moment in self.moments.values())
+        adam(
+            *([self.weights], [self.gradient], first, second, [], steps),
+            fused=True,
+            grad_scale=scale,
+            found_inf=skip,
+            lr=self.rate,
+            amsgrad=False,
+            maximize=False,
+            beta1=0.5,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=0,
+        )
 
     def state(self) -> dict[str, Tensor]:
         return {"weights": self.weights, **self.moments}

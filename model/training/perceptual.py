@@ -19,7 +19,7 @@ class PerceptualDistance(nn.Module):
         first = nn.Sequential(network.maxpool, network.layer1)
         self.stages = nn.ModuleList([stem, first, network.layer2])
         self.requires_grad_(False).eval()
-        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, fake: Tensor, real: Tensor) -> Tensor:
         fake, real = normalised(fake), normalised(real)

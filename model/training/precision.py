@@ -21,19 +21,20 @@ def training_precision(device: torch.device) -> torch.dtype:
 @contextlib.contextmanager
 def full_precision() -> Iterator[None]:
     """For scores and translations: no gradients, and float32 whatever the caller has set."""
-    with _plain_arithmetic(tune_convolutions=False), torch.no_grad():
+    with _plain_arithmetic(torch.float32, tune_convolutions=False), torch.no_grad():
         yield
 
 
 @contextlib.contextmanager
-def training_settings() -> Iterator[None]:
+def training_settings(precision: torch.dtype) -> Iterator[None]:
     """Gradients are on, and only the step itself lowers the precision."""
-    with _plain_arithmetic(tune_convolutions=True), torch.inference_mode(False):
+    weights = torch.promote_types(precision, torch.float32)
+    with _plain_arithmetic(weights, tune_convolutions=True), torch.inference_mode(False):
         yield
 
 
 @contextlib.contextmanager
-def _plain_arithmetic(tune_convolutions: bool) -> Iterator[None]:
+def _plain_arithmetic(dtype: torch.dtype, tune_convolutions: bool) -> Iterator[None]:
     """No autocast, no TF32 (cuDNN's default) and no bf16 inside oneDNN."""
     backends: Any = torch.backends
     cudnn, onednn = backends.cudnn, backends.mkldnn
@@ -44,6 +45,8 @@ def _plain_arithmetic(tune_convolutions: bool) -> Iterator[None]:
     settings += [(cudnn, "enabled", True), (onednn, "enabled", True)]
     settings += [(cudnn, "benchmark", tune_convolutions)]
     with contextlib.ExitStack() as stack:
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(dtype)
         for device in "cpu", "cuda":
             stack.enter_context(torch.autocast(device, enabled=False))
         for owner, name, value in settings:

@@ -1,7 +1,9 @@
 """One training step of any method, on tensors that never move and with no word from the host."""
 
 import abc
-from collections.abc import Callable
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from model.layers import norm
 from model.method import Method
 from model.pixels import to_signed
 from model.recognition.recogniser import Recognisers
 from model.training.epoch_plan import PHOTO, SKETCH, draw_images, steps_per_epoch
-from model.training.flat_adam import FlatAdam
+from model.training.fast_path import PLAIN
+from model.training.flat_adam import FlatAdam, trained_parameters
+from model.training.loss_scale import LossScale
+from model.training.working_weights import Weights, WorkingWeights, call_with
 
 Drawn = dict[str, Tensor]
 
@@ -30,8 +36,8 @@ class StepInputs:
 
 
 def initialise(network: nn.Module, random: torch.Generator) -> None:
-    """As CycleGAN and Pix2Pix do. Gains, such as a norm's, stay as they were built."""
-    for name, parameter in network.named_parameters():
+    """As CycleGAN and Pix2Pix do. A norm's gains and frozen layers stay as they were built."""
+    for name, parameter in trained_parameters(network).items():
         if name.endswith("bias") or parameter.ndim > 1:
             std = 0.0 if name.endswith("bias") else 0.02
             nn.init.normal_(parameter, std=std, generator=random)
@@ -51,10 +57,15 @@ class Step(abc.ABC):
         for network in self.generators, self.discriminators:
             initialise(network, random)
             network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.scaler = torch.GradScaler(device.type, enabled=self.precision == torch.float16)
-        self.scaler.scale(torch.zeros((), device=device))  # Allocates its state.
-        self.generator_optimizer = FlatAdam(self.generators, self.scaler)
-        self.discriminator_optimizer = FlatAdam(self.discriminators, self.scaler)
+        self.loss_scale = LossScale(device) if self.precision == torch.float16 else None
+        self.generator_optimizer = FlatAdam(self.generators, self.loss_scale)
+        self.discriminator_optimizer = FlatAdam(self.discriminators, self.loss_scale)
+        self.optimizers = self.generator_optimizer, self.discriminator_optimizer
+        self.working_weights = (
+            WorkingWeights(self.generators, self.generator_optimizer.weights),
+            WorkingWeights(self.discriminators, self.discriminator_optimizer.weights),
+        )
+        self.fast_path = PLAIN
 
         # The average starts from zero, like Adam's moments; the trainer corrects for that.
         self.average = None
@@ -64,23 +75,32 @@ class Step(abc.ABC):
 
         weights = {name: weight for name, weight in config.loss_weights().items() if weight}
         self.term_names = list(weights)
+        self.loss_names = [*weights, "generator", "discriminator"]
         self.term_weights = torch.tensor(list(map(float, weights.values())), device=device)
-        self.loss_sums = torch.zeros(len(weights) + 2, device=device)
+        self.loss_sums = torch.zeros(len(self.loss_names), device=device)
         self.plan = {name: column.to(device) for name, column in self.plan_epoch(1).items()}
         self.position = torch.zeros(1, dtype=torch.long, device=device)
 
     def __call__(self) -> None:
-        drawn = self.drawn()
-        with self._autocast():
-            generated, terms = self.generator_terms(*self.batch(drawn), drawn)
+        drawn, (generators, discriminators) = self.drawn(), self._weights()
+
+        with self._forward_pass():
+            run = functools.partial(self.generator_terms, *self.batch(drawn), drawn)
+            run = functools.partial(call_with, self.generators, generators, run)
+            generated, terms = call_with(self.discriminators, discriminators, run)
         generator_loss = (terms * self.term_weights).sum()
-        self.generator_optimizer.descend(generator_loss)
+        self.generator_optimizer.descend(generator_loss, generators.leaves)
 
-        with self._autocast():
-            discriminator_loss = self.discriminator_loss(generated, drawn)
-        self.discriminator_optimizer.descend(discriminator_loss)
+        with self._forward_pass():
+            discriminator_loss = call_with(
+                self.discriminators,
+                discriminators,
+                lambda: self.discriminator_loss(generated, drawn),
+            )
+        self.discriminator_optimizer.descend(discriminator_loss, discriminators.leaves)
 
-        self.scaler.update()
+        if self.loss_scale:
+            self.loss_scale.update(torch.logical_or(*(o.overflowed for o in self.optimizers)))
         if self.average is not None:
             self.average.lerp_(self.generator_optimizer.weights, self.average_rate)
         self.loss_sums += torch.cat(
@@ -112,11 +132,7 @@ class Step(abc.ABC):
             state |= {k: v for k, v in getattr(self, side).named_buffers(side) if k in stored}
         if self.average is not None:
             state["average"] = self.average
-        if self.scaler.is_enabled():  # Its state_dict copies, and replays need the tensors.
-            assert self.scaler._scale is not None and self.scaler._growth_tracker is not None
-            state["scaler.scale"] = self.scaler._scale
-            state["scaler.growth"] = self.scaler._growth_tracker
-        return state
+        return state | (self.loss_scale.state() if self.loss_scale else {})
 
     def plan_epoch(self, epoch: int) -> Drawn:
         drawn = self.draw(np.random.default_rng([self.config.seed, epoch]), epoch)
@@ -136,9 +152,17 @@ class Step(abc.ABC):
 
         return of(SKETCH), of(PHOTO)
 
-    def _autocast(self) -> torch.autocast:
+    def _weights(self) -> list[Weights]:
+        if self.fast_path.working_weights:
+            return [working.refreshed(self.precision) for working in self.working_weights]
+        return [Weights(optimizer.parameters, {}) for optimizer in self.optimizers]
+
+    @contextlib.contextmanager
+    def _forward_pass(self) -> Iterator[None]:
         reduced = self.precision in (torch.float16, torch.bfloat16)
         # Graph capture forbids the cache of cast weights.
-        return torch.autocast(
+        autocast = torch.autocast(
             self.device.type, self.precision if reduced else None, reduced, cache_enabled=False
         )
+        with autocast, norm.using(self.fast_path.kernels()):
+            yield

@@ -10,23 +10,24 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model import tensor_file
-from model.errors import Diverged, InputError
+from model.errors import Diverged
 from model.inference.weights_file import load_matching_weights
 from model.method import Method
-from model.method_import import method_name
 from model.recognition.recogniser import Recogniser, Recognisers
-from model.training.cuda_graph import Replay, checked_replay
+from model.training import checkpoint
+from model.training.cuda_graph import Replay
 from model.training.flat_adam import flatten_parameters
 from model.training.precision import best_device, training_precision, training_settings
+from model.training.randomness import seeded
+from model.training.start_up_check import StartUpCheck
 from model.training.step import StepInputs
 
-# Checking and capturing a graph costs about a dozen eager steps.
-STEPS_THAT_REPAY_A_GRAPH = 100
+# The check takes about as many steps, so a shorter training stays plain and eager.
+STEPS_THAT_REPAY_THE_CHECK = 100
+START_UP_CHECK = StartUpCheck()  # It remembers what it found, for later trials in this process.
 
 
 class Trainer:
-    @training_settings()
     def __init__(
         self,
         config: Method,
@@ -45,37 +46,35 @@ class Trainer:
         """
         self.device = device = device or best_device()
         self.config, self.epoch = config, 0
+        self.precision = precision or training_precision(device)
         self.recognisers = None
-        if recogniser and config.uses_recognisers:
-            self.recognisers = Recognisers(recogniser, device, tunable=True)
-        inputs = StepInputs(
-            (torch.from_numpy(sketches).to(device), torch.from_numpy(photos).to(device)),
-            precision or training_precision(device),
-            torch.as_tensor(np.arange(len(photos)) if people is None else people, device=device),
-            perceptual_distance,
-            self.recognisers,
-        )
-        with self._seeded():
+        with self._own_settings():
+            if recogniser and config.uses_recognisers:
+                self.recognisers = Recognisers(recogniser, device, tunable=True)
+            people = np.arange(len(photos)) if people is None else people
+            inputs = StepInputs(
+                (torch.from_numpy(sketches).to(device), torch.from_numpy(photos).to(device)),
+                self.precision,
+                torch.as_tensor(people, device=device),
+                perceptual_distance,
+                self.recognisers,
+            )
             self.step = config.new_step(inputs)
         self.steps_per_epoch = len(self.step.plan["images"])
+        self.check = START_UP_CHECK if device.type == "cuda" else None
         self.replay: Replay | None = None
 
-    @training_settings()
     def train_epoch(self) -> dict[str, float]:
         """Returns the mean of each loss."""
-        between = self.step.before_epoch(self.epoch, self.generators)
-        self.begin_epoch()
-        if self.replay is None:
-            steps_left = (self.config.epochs - self.epoch) * self.steps_per_epoch
-            repays = self.device.type == "cuda" and steps_left >= STEPS_THAT_REPAY_A_GRAPH
-            self.replay = checked_replay(self.step) if repays else self.step
-        with self._seeded():
+        with self._own_settings():
+            between = self.step.before_epoch(self.epoch, self.generators)
+            self.begin_epoch()
+            self.replay = self.replay or self._fastest_replay()
             for _ in range(self.steps_per_epoch):
                 self.replay()
         self.epoch += 1
-        names = [*self.step.term_names, "generator", "discriminator"]
-        means = dict(zip(names, (self.step.loss_sums / self.steps_per_epoch).tolist(), strict=True))
-        means |= between
+        losses = (self.step.loss_sums / self.steps_per_epoch).tolist()
+        means = dict(zip(self.step.loss_names, losses, strict=True)) | between
         if not all(map(math.isfinite, means.values())):
             raise Diverged(f"the losses of epoch {self.epoch} are not finite")
         return means
@@ -90,50 +89,35 @@ class Trainer:
         step.position.zero_()
         step.loss_sums.zero_()
 
-    @training_settings()
     def generators(self) -> nn.ModuleDict:
         """A copy to score and export: of the average, where weights are averaged."""
-        scored = copy.deepcopy(self.step.generators).requires_grad_(False).eval()
-        if self.step.average is not None:
-            filled = 1 - (1 - self.step.average_rate) ** (self.epoch * self.steps_per_epoch)
-            flatten_parameters(scored).copy_(self.step.average / filled)
-        return scored
+        with training_settings(self.precision):
+            scored = copy.deepcopy(self.step.generators)
+            if self.step.average is not None and self.epoch:
+                filled = 1 - (1 - self.step.average_rate) ** (self.epoch * self.steps_per_epoch)
+                flatten_parameters(scored).copy_(self.step.average / filled)
+        return scored.requires_grad_(False).eval()
 
-    @training_settings()
     def start_from(self, weights: Path) -> None:
         """Gives the generators trained weights, before the first epoch."""
         load_matching_weights(self.step.generators, weights)
 
     def snapshot(self) -> Callable[[], bytes]:
         """Copies the state now. The call it returns encodes the copy, and may run in a thread."""
-        state = {
-            name: live.to("cpu", copy=True).numpy() for name, live in self.step.state().items()
-        }
-        header = {"config": self.config.as_dict(), "epoch": self.epoch}
-        return lambda: tensor_file.encode("checkpoint", state, **header)
+        return checkpoint.snapshot(self.step, self.epoch)
 
-    @training_settings()
     def restore(self, path: Path) -> None:
-        saved, header = tensor_file.read("checkpoint", path)
-        stored = header["config"]
-        if (
-            method_name(stored) != self.config.name()
-            or self.config.from_dict(stored) != self.config
-        ):
-            raise InputError(f"{path} is the checkpoint of another configuration")
-        for name, live in self.step.state().items():
-            # A trial may move between cards with and without bf16; the loss scale finds itself.
-            if name in saved or not name.startswith("scaler."):
-                live.copy_(torch.from_numpy(saved[name]))
-        self.epoch = header["epoch"]
+        self.epoch = checkpoint.restore(self.step, path)
+
+    def _fastest_replay(self) -> Replay:
+        steps_left = (self.config.epochs - self.epoch) * self.steps_per_epoch
+        if self.check and steps_left >= STEPS_THAT_REPAY_THE_CHECK:
+            return self.check.fastest_replay(self.step)
+        return self.step
 
     @contextlib.contextmanager
-    def _seeded(self) -> Iterator[None]:
-        """Dropout and the like then resume exactly, and the caller's random state is untouched."""
+    def _own_settings(self) -> Iterator[None]:
+        """Each epoch has its own seed, so that dropout and the like resume exactly."""
         seed = int(np.random.SeedSequence([self.config.seed, self.epoch]).generate_state(1)[0])
-        on_gpu = self.device.type == "cuda"
-        with torch.random.fork_rng([self.device] if on_gpu else []):
-            torch.default_generator.manual_seed(seed)
-            if on_gpu:
-                torch.cuda.manual_seed(seed)
+        with training_settings(self.precision), seeded(seed, self.device):
             yield

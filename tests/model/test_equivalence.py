@@ -17,6 +17,7 @@ from model.he_cyclegan.method import HECycleGAN
 from model.layers.haar import detail_bands
 from model.training.trainer import Trainer
 
+CPU = torch.device("cpu")
 SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=2)
 
 
@@ -60,11 +61,13 @@ def test_generator_outputs_for_every_subset_of_taps(taps, eca, concatenates):
         {"mswed_depth": 2, "beta": 0.0, "eca": False, "batch_size": 2},
         {"mswed_depth": 0, "hffe_tap1": False, "hffe_tap2": False, "hffe_tap3": False},
         {"hffe_concatenates": True, "hffe_tap3": False},
+        {"image_size": (40, 64), "mswed_depth": None, "batch_size": 2},
+        {"image_size": (64, 32), "hffe_concatenates": True},
         {"image_size": 48, "mswed_depth": 3, "discriminator_lr": 1e-3},
     ],
 )
 def test_losses_gradients_and_updates_over_three_steps(changes):
-    gaps = step_gaps(dataclasses.replace(SMALL, **changes), torch.device("cpu"), steps=3)
+    gaps = step_gaps(dataclasses.replace(SMALL, **changes), CPU, 3, torch.float64)
     assert max(gaps.values()) < 1e-6, gaps
 
 
@@ -72,7 +75,7 @@ def test_the_comparison_notices_a_wrong_loss(monkeypatch):
     monkeypatch.setattr(
         "model.he_cyclegan.losses.least_squares", lambda s, target: (s - target).abs().mean()
     )
-    assert step_gaps(SMALL, torch.device("cpu"), steps=1)["gradients"] > 1e-2
+    assert step_gaps(SMALL, CPU, 1, torch.float64)["gradients"] > 1e-2
 
 
 def test_the_papers_generator_has_its_known_size():
@@ -88,7 +91,7 @@ def test_published_extra_losses_are_their_definitions():
         long_cycle_weight=10,
     )
     pixels = np.random.default_rng(0).integers(256, size=(2, 4, 32, 32, 3), dtype=np.uint8)
-    step = Trainer(config, *pixels, torch.device("cpu")).step
+    step = Trainer(config, *pixels, CPU, precision=torch.float64).step
     (sketch, photo), terms = step.generator_terms(*step.batch(step.drawn()), step.drawn())
     terms = dict(zip(step.term_names, terms, strict=True))
     to_photo, to_sketch = step.generators.children()

@@ -23,6 +23,13 @@ def lower_matmul_precision():
     BACKENDS.cuda.matmul.fp32_precision = BACKENDS.mkldnn.matmul.fp32_precision = "none"
 
 
+@contextlib.contextmanager
+def default_dtype(dtype):
+    torch.set_default_dtype(dtype)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
 def precisions():
     return [operation.fp32_precision for operation in OPERATIONS]
 
@@ -42,6 +49,8 @@ def results():
         torch.no_grad,
         torch.inference_mode,
         lower_matmul_precision,
+        lambda: default_dtype(torch.float64),
+        lambda: default_dtype(torch.bfloat16),
         lambda: BACKENDS.flags(fp32_precision="bf16"),
         lambda: BACKENDS.flags(fp32_precision="tf32"),
         lambda: BACKENDS.mkldnn.flags(enabled=False, allow_tf32=None),

@@ -1,7 +1,6 @@
 import dataclasses
 import json
-import subprocess
-import sys
+import random
 
 import numpy as np
 import pytest
@@ -9,20 +8,23 @@ import safetensors.numpy
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch import nn
 
+from benchmarks.step import noise
 from model import pretrained
 from model.errors import Diverged, InputError
 from model.he_cyclegan.augment import augment
 from model.he_cyclegan.discriminators import MSWED
+from model.he_cyclegan.generator import ResidualBlock
 from model.he_cyclegan.method import HECycleGAN, deepest_mswed
 from model.he_cyclegan.pool import ImagePool, draw_slots
 from model.inference.translation import translate_pixels
 from model.inference.weights_file import encode_weights, read_generators
+from model.pix2pix.method import Pix2Pix
 from model.recognition.recogniser import untuned_recognisers
 from model.training.epoch_plan import draw_images
 from model.training.perceptual import PerceptualDistance
 from model.training.trainer import Trainer
-from tests.support import REPOSITORY
 
 CPU = torch.device("cpu")
 SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3)
@@ -41,16 +43,46 @@ EVERYTHING = dataclasses.replace(
     identity_rounds=3,
     recogniser_steps=2,
 )
+PIX2PIX = Pix2Pix(image_size=(64, 72), width=2, epochs=4)  # The least that has dropout.
+
+
+class Noise(nn.Module):
+    """Draws from every global generator."""
+
+    def forward(self, features):
+        return features + self.training * (random.random() + np.random.rand()) * features.tanh()
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OwnLayers(HECycleGAN):
+    """As a user would extend it."""
+
+    host_noise: bool = True
+
+    def generator(self):
+        generator, channels = super().generator(), 4 * self.width
+        frozen = nn.Conv2d(channels, channels, 1).requires_grad_(False)
+        nn.init.dirac_(frozen.weight)
+        normed = nn.utils.parametrizations.spectral_norm(nn.Conv2d(channels, channels, 1))
+        own = [frozen, nn.BatchNorm2d(channels), nn.ReLU(inplace=True), nn.Dropout(0.3), normed]
+        own += [Noise()] * self.host_noise
+        generator.blocks = nn.Sequential(*generator.blocks, *own, ResidualBlock(channels))
+        return generator
+
+
+OWN_LAYERS = OwnLayers(
+    image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3, average_epochs=1
+)
 
 
 def new_trainer(config, count=5, **options):
-    side = config.image_size
-    pixels = np.random.default_rng(1).integers(256, size=(2, count, side, side, 3), dtype=np.uint8)
-    perceptual = config.perceptual_weight and PerceptualDistance(
+    pixels = noise(config, count)
+    perceptual = config.uses_perceptual_distance and PerceptualDistance(
         pretrained.weights_file(pretrained.RESNET18), CPU
     )
-    if config.identity_weight:
-        options["recogniser"] = untuned_recognisers(side, CPU, pretrained.weights_file).photo
+    if config.uses_recognisers:
+        recognisers = untuned_recognisers(config.image_size, CPU, pretrained.weights_file)
+        options["recogniser"] = recognisers.photo
     return Trainer(config, *pixels, CPU, perceptual or None, **options)
 
 
@@ -60,7 +92,15 @@ def saved(trainer, folder):
     return path
 
 
-@pytest.mark.parametrize("config", [SMALL, EVERYTHING])
+@pytest.mark.parametrize(
+    "config",
+    [
+        SMALL,
+        dataclasses.replace(EVERYTHING, image_size=(40, 32), mswed_depth=None),
+        PIX2PIX,
+        OWN_LAYERS,
+    ],
+)
 def test_two_and_two_epochs_equal_four_exactly(config, tmp_path):
     unbroken, first, second = (new_trainer(config) for _ in range(3))
     expected = [unbroken.train_epoch() for _ in range(4)]
@@ -137,11 +177,11 @@ def test_the_rate_is_constant_for_100_of_500_epochs_and_then_falls_linearly():
 
 
 def test_an_epoch_shows_every_image_and_aligns_pairs_only_for_paired_losses():
-    random = np.random.default_rng(0)
-    unpaired = draw_images(SMALL, (40, 25), random)["images"][..., 0]
+    draws = np.random.default_rng(0)
+    unpaired = draw_images(SMALL, (40, 25), draws)["images"][..., 0]
     assert [set(column.tolist()) for column in unpaired.T] == [set(range(40)), set(range(25))]
-    assert not np.array_equal(*draw_images(SMALL, (40, 40), random)["images"].swapaxes(0, 1))
-    paired = draw_images(EVERYTHING, (40, 40), random)
+    assert not np.array_equal(*draw_images(SMALL, (40, 40), draws)["images"].swapaxes(0, 1))
+    paired = draw_images(EVERYTHING, (40, 40), draws)
     assert np.array_equal(*paired["images"].swapaxes(0, 1))
     assert np.array_equal(*paired["mirrored"].swapaxes(0, 1))
     assert 0 < paired["mirrored"].sum() < 80
@@ -168,10 +208,11 @@ def test_augmentation_is_neutral_at_its_middle_and_shifts_whole_pixels():
     torch.testing.assert_close(shifted[..., :-2], images[..., 2:])
 
 
-@given(st.integers(4, 40))
-def test_the_deepest_mswed_runs_at_every_size(eighths):
-    size = 8 * eighths
-    assert MSWED(2, deepest_mswed(size))(torch.rand(2, 3, size, size)).shape == (2, 1)
+@given(st.integers(4, 40), st.integers(4, 40))
+def test_the_deepest_mswed_runs_at_every_size(eighths_across, eighths_down):
+    width, height = 8 * eighths_across, 8 * eighths_down
+    edge = MSWED(2, deepest_mswed((width, height)))
+    assert edge(torch.rand(2, 3, height, width)).shape == (2, 1)
 
 
 def test_an_impossible_depth_names_the_limit():
@@ -180,12 +221,53 @@ def test_an_impossible_depth_names_the_limit():
         HECycleGAN(image_size=64, mswed_depth=6)
 
 
-def test_the_gpu_script_imports_without_the_platform():
-    names = ["ray", "optuna", "mlflow", "boto3", "pydantic", "hpo"]
-    blocked = f"import sys; sys.modules.update(dict.fromkeys({names}))"
-    run = subprocess.run(
-        [sys.executable, "-c", f"{blocked}; import benchmarks.gpu"],
-        cwd=REPOSITORY,
-        capture_output=True,
+@pytest.mark.parametrize(
+    "config",
+    [dataclasses.replace(EVERYTHING, hffe_concatenates=True, mswed_depth=2), PIX2PIX],
+)
+def test_cuhks_own_shape_trains_with_every_option(config):
+    config = dataclasses.replace(config, image_size=(200, 256), batch_size=1)
+    trainer = new_trainer(config, count=1)
+    losses = trainer.train_epoch()
+    assert all(losses[name] > 0 for name in config.loss_weights())
+    sketches = trainer.step.pixels[0].numpy()
+    photos = translate_pixels(trainer.generators()["sketch_to_photo"], sketches)
+    assert photos.shape == (1, 256, 200, 3)
+
+
+def test_a_users_buffers_are_trained_and_scored_and_frozen_layers_stay(tmp_path):
+    trainer = new_trainer(OWN_LAYERS, count=2)
+    before = random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()
+    trainer.train_epoch()
+    np.testing.assert_equal(
+        (random.getstate(), np.random.get_state(), torch.get_rng_state().numpy()), before
     )
-    assert run.returncode == 0, run.stderr
+    restored = new_trainer(OWN_LAYERS, count=2)
+    restored.restore(saved(trainer, tmp_path))
+    scored = restored.generators()["sketch_to_photo"]
+    frozen, norm = scored.blocks[1:3]
+    assert frozen.weight.flatten(1).equal(torch.eye(16))
+    assert norm.num_batches_tracked == 4 and norm.running_mean.any()
+    images = torch.rand(2, 3, 32, 32)
+    assert scored(images).equal(trainer.generators()["sketch_to_photo"](images))
+
+
+def test_a_checkpoint_of_networks_whose_code_has_changed_is_refused_whole(tmp_path, monkeypatch):
+    path = saved(new_trainer(OWN_LAYERS), tmp_path)
+    monkeypatch.delattr(OwnLayers, "generator")
+    with pytest.raises(InputError, match="does not fit the networks"):
+        new_trainer(OWN_LAYERS).restore(path)
+
+
+@pytest.mark.parametrize("config", [OWN_LAYERS, PIX2PIX])
+def test_training_starts_from_stored_weights_and_moves_them(config, tmp_path):
+    source = new_trainer(config, count=1)
+    source.train_epoch()
+    (tmp_path / "w").write_bytes(encode_weights(source.generators(), config, 1))
+    trainer = new_trainer(dataclasses.replace(config, seed=1), count=1)
+    trainer.start_from(tmp_path / "w")
+    expected = source.generators().state_dict()
+    torch.testing.assert_close(trainer.generators().state_dict(), expected, rtol=0, atol=0)
+    trainer.train_epoch()
+    name, weight = next(trainer.generators().named_parameters())
+    assert 0 < (weight - expected[name]).abs().max() <= 1.01 * config.generator_lr

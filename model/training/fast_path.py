@@ -1,0 +1,25 @@
+"""The ways to run a step. They compute the same, up to rounding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from model.layers.norm import PLAIN_KERNELS, NormKernels
+
+
+@dataclass(frozen=True)
+class FastPath:
+    name: str
+    working_weights: bool = True
+    kernels: Callable[[], NormKernels] = lambda: PLAIN_KERNELS
+
+
+def _fused_kernels() -> NormKernels:
+    from model.layers.fused_norm import FUSED_KERNELS  # Only this path needs Triton.
+
+    return FUSED_KERNELS
+
+
+PLAIN = FastPath("plain", working_weights=False)
+WORKING_WEIGHTS = FastPath("working weights")
+FUSED = FastPath("working weights and the fused norm", kernels=_fused_kernels)
+CANDIDATES = WORKING_WEIGHTS, FUSED
