@@ -79,7 +79,8 @@ def which_is_better(names: Sequence[str]) -> str:
     higher = [heading(name) for name in names if name in HIGHER_IS_BETTER]
     if not higher:
         return "Lower is better."
-    return f"Higher is better for {', '.join(higher)}, and lower for the rest."
+    listed = " and ".join(filter(None, (", ".join(higher[:-1]), higher[-1])))
+    return f"Higher is better for {listed}, and lower for the rest."
 
 
 def csv_cell(name: str) -> str:

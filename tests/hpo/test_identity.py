@@ -125,6 +125,7 @@ def test_an_export_has_its_test_scores_and_no_path_of_the_judge(aware):
         (["data.paired=false"], "identity_weight compares each sketch with the photo of the same"),
         (["recognition.judge.backbone=resnet18.tv_in1k"], "a network in the loss"),
         (["recognition.recogniser.stage=-1"], "it must be 0 or more, or last"),
+        ([f"recognition.recogniser.backbone={pretrained.DINO}"], "the network of dino_fd"),
         (["recognition.judge.stge=2"], "did you mean stage"),
         (
             [

@@ -27,6 +27,7 @@ from model.metrics.evaluator import Evaluator
 from model.metrics.inception import InceptionFeatures
 from model.metrics.protocol import checked_size
 from model.pixels import to_signed
+from trainables import validation
 
 CPU = torch.device("cpu")
 
@@ -120,6 +121,23 @@ def test_scores_in_memory_are_those_of_saved_files_paired_by_name(tmp_path):
     assert scores["ssim"] == pytest.approx(pairs["ssim"].mean(), abs=1e-5)
     assert scores["protocol"]["pairs"] == 2
     assert 0.1 < scores["lpips"] < 1
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 2**30])
+def test_validation_scores_are_the_evaluators_whether_or_not_it_keeps_features(
+    kept_bytes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(validation, "MOST_KEPT_BYTES", kept_bytes)
+    made, real, evaluator = drawn(True, 32), drawn(False, 32), Evaluator(pretrained.INCEPTION, CPU)
+    (tmp_path / "real").write_bytes(validation.encode_real_features(evaluator, real, "dino_fd"))
+    scorer = validation.Validation(
+        evaluator, validation.read_real_features(tmp_path / "real"), real[:2]
+    )
+    (measures,) = evaluator.measure([made], real[:2])
+    expected = frechet_distance(measures["dino"], evaluator.dino(real))
+    assert scorer.scores(made, "dino_fd")["dino_fd"] == pytest.approx(expected)
+    assert scorer.lpips(made) == pytest.approx(measures["lpips"].mean())
+    assert scorer.ssim(made) == pytest.approx(measures["ssim"].mean())
 
 
 def test_evaluate_pairs_cyclegans_results_in_one_folder_at_any_proportions(tmp_path):
