@@ -17,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 def add_commands(commands: Any) -> None:
     summary = "retrain the finalists and score the test set"
-    shared = "name", "--set", "--json", "--method", *WHERE
+    shared: tuple[str, ...] = "name", "--set", "--json", "--method", *WHERE
     parser = add_command(commands, "confirm", confirm, summary, *shared)
     parser.add_argument("--seeds", type=int, default=3, metavar="N", help="default: 3")
     parser.add_argument("--finalists", type=int, default=3, metavar="N", help="default: 3")

@@ -1,6 +1,7 @@
 """The 384 DINOv2 features that `dino_fd` compares. They owe nothing to ImageNet's labels."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,7 +41,7 @@ class DinoFeatures:
         from timm.models.vision_transformer import checkpoint_filter_fn
 
         with torch.device("meta"):
-            network = timm.create_model(pretrained.DINO.removeprefix("timm/"), img_size=side)
+            network: Any = timm.create_model(pretrained.DINO.removeprefix("timm/"), img_size=side)
         weights = checkpoint_filter_fn(read_weights(self.weights_path), network)
         network.load_state_dict(weights, assign=True)
         for name, layer in list(network.named_modules()):

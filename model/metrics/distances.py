@@ -73,7 +73,7 @@ def _factor(features: np.ndarray) -> np.ndarray:
 
 def _fewest_rows(factor: np.ndarray) -> np.ndarray:
     """R'R is the same covariance."""
-    return np.linalg.qr(factor, mode="r") if len(factor) > factor.shape[1] else factor
+    return np.asarray(np.linalg.qr(factor, mode="r")) if len(factor) > factor.shape[1] else factor
 
 
 def _centred(terms: np.ndarray) -> np.ndarray:
