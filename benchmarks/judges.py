@@ -8,7 +8,7 @@ import torch
 from benchmarks.timing import print_rows
 from hpo.record.study import DEFAULT_STORAGE, open_study
 from hpo.record.trial import ranked
-from hpo.results.export import load_generators
+from hpo.results.trained import load_generators
 from model import pretrained
 from model.data.dataset import read_splits
 from model.data.pairing import number_people
