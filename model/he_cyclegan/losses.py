@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from model.he_cyclegan.discriminators import Discriminators
 from model.he_cyclegan.generator import Generator
+from model.training.batching import each_through, mixes_samples
 
 
 class Domain(NamedTuple):
@@ -38,9 +39,10 @@ def translate_both_ways(
 
     def run(generator: nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
         # A user's own generator takes a single batch.
-        is_ours = type(generator).forward is Generator.forward
-        translated = generator(*batches) if is_ours else generator(torch.cat(batches))
-        return translated.to(sketches.dtype).split(len(sketches))
+        if type(generator).forward is Generator.forward and not mixes_samples(generator):
+            return generator(*batches).to(sketches.dtype).split(len(sketches))
+        apart = torch.cat(batches).split(len(sketches))
+        return tuple(images.to(sketches.dtype) for images in each_through(generator, apart))
 
     def with_own(inputs: Tensor, own: Tensor) -> Tensor:
         return torch.cat([inputs, own]) if "colour_identity" in terms else inputs
@@ -103,9 +105,7 @@ def discriminator_loss(
         (discriminators.edge, (fake,)),
     ):
         if discriminator is not None:
-            real_scores, *fake_scores = discriminator(torch.cat([real, *fakes])).chunk(
-                1 + len(fakes)
-            )
+            real_scores, *fake_scores = each_through(discriminator, (real, *fakes))
             for scores in fake_scores:
                 loss = loss + least_squares(real_scores, 1) + least_squares(scores, 0)
     return loss

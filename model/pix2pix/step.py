@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from model.training.batching import each_through
 from model.training.step import Drawn, Step
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class ConditionalStep(Step):
 
     def discriminator_loss(self, generated: tuple[Tensor, Tensor], drawn: Drawn) -> Tensor:
         """Eq. 1, halved as in the paper so that the discriminator learns more slowly."""
-        on_real, on_fake = self.discriminators(torch.cat(generated)).chunk(2)
+        on_real, on_fake = each_through(self.discriminators, generated)
         return (cross_entropy(on_real, True) + cross_entropy(on_fake, False)) / 2
 
     def draw(self, random: np.random.Generator, epoch: int) -> dict[str, np.ndarray]:

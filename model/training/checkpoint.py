@@ -8,6 +8,7 @@ import torch
 from model import tensor_file
 from model.errors import InputError
 from model.method_import import method_name
+from model.training.cuda_graph import CAPTURE_LOCK
 from model.training.step import Step
 
 
@@ -23,12 +24,11 @@ def snapshot(step: Step, epoch: int) -> Callable[[], bytes]:
     header = {"config": step.config.as_dict(), "epoch": epoch}
     device = torch.get_device_module(step.device)
     with torch.cuda.device_of(step.position):
-        # At this priority it is never the stream on which a graph is being captured.
-        stream = device.Stream(priority=-1)
+        stream = device.Stream()
         stream.wait_stream(device.current_stream())
 
     def encode() -> bytes:
-        with device.stream(stream):
+        with CAPTURE_LOCK, device.stream(stream):
             for name in state:
                 state[name] = state[name].cpu()  # Which gives the card its memory back.
         arrays = {name: tensor.numpy() for name, tensor in state.items()}

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 
@@ -17,6 +18,8 @@ CHECKED_STEPS = 3
 # cuDNN's kernels are not repeatable, so a replay may differ from an eager run by this many times
 # the gap between two eager runs, plus a share of the distance that the steps moved the state.
 NOISE_ALLOWANCE, MOVEMENT_ALLOWANCE = 3.0, 0.05
+# An earlier trial's snapshot may still be fetched in a thread, which a capture must not meet.
+CAPTURE_LOCK = threading.Lock()
 
 Replay = Callable[[], None]
 Record = Callable[[Step], Replay]
@@ -27,10 +30,10 @@ def capture(step: Step) -> Replay:
     graph, stream, main = torch.cuda.CUDAGraph(), _stream(step.device), torch.cuda.current_stream()
     stream.wait_stream(main)
     try:
-        with torch.cuda.stream(stream):
+        with CAPTURE_LOCK, torch.cuda.stream(stream):
             # A capture that fails can leave the process unable to go on, so the usual cause, such
             # as an `.item()` in a method's loss, is sought before it.
-            for watch in contextlib.nullcontext, contextlib.nullcontext, waiting_forbidden:
+            for watch in contextlib.nullcontext, contextlib.nullcontext, _waiting_forbidden:
                 step.position.zero_()
                 with watch():
                     step()
@@ -48,15 +51,15 @@ def _stream(device: torch.device) -> torch.cuda.Stream:
 
 
 @contextlib.contextmanager
-def waiting_forbidden() -> Iterator[None]:
+def _waiting_forbidden() -> Iterator[None]:
     """An operation that makes the host wait for the card raises."""
     before = torch.cuda.get_sync_debug_mode()
     with warnings.catch_warnings(action="ignore"):  # PyTorch calls the mode a prototype.
         torch.cuda.set_sync_debug_mode("error")
-    try:
-        yield
-    finally:
-        torch.cuda.set_sync_debug_mode(before)
+        try:
+            yield
+        finally:
+            torch.cuda.set_sync_debug_mode(before)
 
 
 def checked_replay(start: StartingState, record: Record) -> Replay:

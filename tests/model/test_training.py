@@ -247,9 +247,19 @@ def test_a_users_buffers_are_trained_and_scored_and_frozen_layers_stay(tmp_path)
     scored = restored.generators()["sketch_to_photo"]
     frozen, norm = scored.blocks[1:3]
     assert frozen.weight.flatten(1).equal(torch.eye(16))
-    assert norm.num_batches_tracked == 4 and norm.running_mean.any()
+    assert norm.num_batches_tracked == 6 and norm.running_mean.any()
     images = torch.rand(2, 3, 32, 32)
     assert scored(images).equal(trainer.generators()["sketch_to_photo"](images))
+
+
+def test_a_users_batch_norm_sees_each_pass_alone():
+    step = new_trainer(OWN_LAYERS).step
+    step.discriminators.photo.patch.insert(1, nn.BatchNorm2d(4))
+    lengths = []
+    for norm in step.generators.sketch_to_photo.blocks[2], step.discriminators.photo.patch[1]:
+        norm.register_forward_pre_hook(lambda _, given: lengths.append(len(given[0])))
+    step()
+    assert lengths == [1] * 6
 
 
 def test_a_checkpoint_of_networks_whose_code_has_changed_is_refused_whole(tmp_path, monkeypatch):
