@@ -90,6 +90,7 @@ def load_for_study(config: StudyConfig, root: Storage, ledger: Ledger) -> Datase
                 f"the study {config.name} exists, and its scores would not be comparable: its "
                 f"data differs, since {change}. Undo that, or give a new --name"
             )
+    pairs = sum(split.pair_count for split in splits.values())
     return Dataset(
         splits["train"],
         splits["validation"],
@@ -98,8 +99,8 @@ def load_for_study(config: StudyConfig, root: Storage, ledger: Ledger) -> Datase
         synthetic=before["synthetic"],
         validation_is_carved=False,
         aligned=config.data.align,
-        paired=config.data.paired,
-        roles=[("split", "as stored when the study began")],
+        paired=False,  # The advice for data without pairs would change the split.
+        roles=[("split", f"as stored when the study began, with {pairs} pairs")],
     )
 
 

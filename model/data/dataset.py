@@ -57,7 +57,7 @@ class Dataset:
     validation_is_carved: bool
     aligned: bool = False
     paired: bool = True
-    """False where the user has said that nothing pairs."""
+    """False where no pairs are expected."""
     roles: list[tuple[str, str]] = field(default_factory=list)
     """For people to read: each role, and the folder or file that has it."""
     is_all_test: bool = False

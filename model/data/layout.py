@@ -57,19 +57,16 @@ def find_roles(root: Path, a_is_sketch: bool = True) -> list[Role]:
     roles = [role for role in found if role.domain] or [
         dataclasses.replace(role, domain=SIDE_BY_SIDE) for role in found
     ]
-    if not roles and image_files(root):
+    if not roles and len({path.parent for path in image_files(root)}) == 1:
         roles = [Role(root, None, SIDE_BY_SIDE)]
     for domain in DOMAINS:
         if not any(role.domain in (domain, SIDE_BY_SIDE) for role in roles):
-            raise no_folders(root, domain)
+            raise InputError(
+                f"found no {domain} in {root}; it needs folders of images such as sketches/ and "
+                "photos/, train/sketches and train/photos, or trainA and trainB, or name them "
+                "under data.folders"
+            )
     return _as_sets(_with_usual_splits(roles))
-
-
-def no_folders(root: Path, domain: str) -> InputError:
-    return InputError(
-        f"found no {domain} in {root}; it needs folders of images such as sketches/ and photos/, "
-        "train/sketches and train/photos, or trainA and trainB, or name them under data.folders"
-    )
 
 
 def _search(above: Role, domain_words: dict[str, str], depth: int) -> Iterator[Role]:

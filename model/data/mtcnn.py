@@ -110,7 +110,9 @@ def _squared(boxes: torch.Tensor) -> torch.Tensor:
 
 def _patches(image: Image.Image, boxes: torch.Tensor, side: int) -> np.ndarray:
     crops = (image.crop(tuple(box)) for box in boxes.tolist())
-    return np.stack([crop.resize((side, side), Image.Resampling.BILINEAR) for crop in crops])
+    return np.stack(
+        [np.array(crop.resize((side, side), Image.Resampling.BILINEAR)) for crop in crops]
+    )
 
 
 def _eyes(boxes: torch.Tensor, landmarks: torch.Tensor) -> np.ndarray:

@@ -293,3 +293,8 @@ def test_a_tar_file_is_unpacked_within_its_folder_and_the_limits(faces, tmp_path
     packed.write_bytes(packed.read_bytes()[:50_000])
     with pytest.raises(InputError, match=r"set\.tar\.gz is no readable"):
         load(packed)
+
+
+def test_folders_of_unknown_names_are_not_guessed_at(tmp_path):
+    with pytest.raises(InputError, match=r"found no sketches .* data\.folders"):
+        load(write(tmp_path, "drawn/{}.png", "shot/{}.png"))
