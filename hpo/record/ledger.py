@@ -120,7 +120,8 @@ class Ledger:
         **more: Any,
     ) -> Trial:
         """`more` has further fields of `Trial`."""
-        start = {"params": params, "config": config, "label": label, "started": time.time()} | more
+        start = {"params": params, "config": config, "label": label, "started": time.time()}
+        start |= more | {"number": len(self.trials)}  # Optuna counts lines, and one may get lost.
         template = as_optuna_trial(
             params, distributions, state=TrialState.RUNNING, user_attrs=start
         )
@@ -214,7 +215,7 @@ class Ledger:
         # The baseline's names in format 1, in a search and in its confirmation.
         if start["label"] in ("paper", "trial 0") and not self.has_variants:
             start = start | {"label": BASELINE}
-        return Trial(number, objective=self.objective, **start)
+        return Trial(**(start | {"number": number, "objective": self.objective}))
 
 
 def check_ledger_format(records: list[Record]) -> None:

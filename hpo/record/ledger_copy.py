@@ -1,11 +1,13 @@
 """A second copy of the ledger's lines. It shows a ledger cut short, and `hpo repair` reads it."""
 
 import contextlib
+import itertools
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from hpo.record.journal_lines import END_TRIAL, STUDY_NOTE
+from hpo.record.damage import DamagedLedger, check_lines
+from hpo.record.journal_lines import END_TRIAL, STUDY_NOTE, Line, read_lines
 from infra.errors import InfraError
 from infra.storage import Storage, open_storage
 
@@ -20,6 +22,39 @@ def copied_parts(study: Storage) -> dict[str, range]:
     """Each file of the copy, with the numbers of its lines."""
     matches = filter(None, map(_PART.fullmatch, study.child(FOLDER).sizes()))
     return {part[0]: range(int(part[1]), int(part[2]) + 1) for part in matches}
+
+
+def merged_with_copy(study: Storage, content: bytes) -> bytes:
+    """Every sound line of the ledger or its copy, once and in order."""
+    parts = copied_parts(study)
+    ordered = sorted(parts, key=lambda name: (parts[name].start, -parts[name].stop))
+    copies = [read_lines(study.child(FOLDER).read(name)) for name in ordered]
+    own = read_lines(content)
+    sealed, copied = _by_number(own), _by_number(list(itertools.chain(*copies)))
+    if any(sealed.get(number, text) != text for number, text in copied.items()):
+        copies, copied = [], {}  # It is the copy of another ledger.
+    beginnings = [_format_1(lines) for lines in (own, *copies[:1])]
+    beginning = max(beginnings, key=lambda lines: (len(lines), _is_sound(lines)))
+    texts = [line.text for line in beginning] + [t for _, t in sorted((copied | sealed).items())]
+    return b"".join(text + b"\n" for text in texts)
+
+
+def _by_number(lines: list[Line]) -> dict[int, bytes]:
+    return {line.number: line.text for line in lines if line.number}
+
+
+def _format_1(lines: list[Line]) -> list[Line]:
+    """The lines that 0.2.0 wrote before this release took the study over."""
+    before = itertools.takewhile(lambda line: line.number is None, lines)
+    return list({line.text: line for line in before if line.record}.values())
+
+
+def _is_sound(lines: list[Line]) -> bool:
+    try:
+        check_lines(lines)
+    except DamagedLedger:
+        return False
+    return True
 
 
 class LedgerCopy:
