@@ -21,7 +21,7 @@ from trainables.objectives import as_loss
 from trainables.training import Training, free_the_card
 from trainables.workbench import workbench_for
 
-CHECKPOINT_FILE, BEST_FILE = "checkpoint.safetensors", "best.json"
+CHECKPOINT_FILE, PROGRESS_FILE = "checkpoint.safetensors", "progress.json"
 
 
 class TuneTrainable(tune.Trainable):
@@ -39,15 +39,19 @@ class TuneTrainable(tune.Trainable):
         return tune.PlacementGroupFactory([{"CPU": cls.cpus, "GPU": gpus}])
 
     def setup(self, config: dict[str, Any]) -> None:
-        plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in config.items()}
-        self.method = type(self).configure(plain)
+        self.last_result: dict[str, Any] = {}
         self.training: Training | None = None
         self.best_scores: dict[str, float] = {}
         self.has_diverged, self.last_checkpoint = False, time.monotonic()
 
     def step(self) -> dict[str, Any]:
         """Trains up to the next scored epoch, since Tune wants its metric in every result."""
-        training, epochs, objective = self._training(), self.method.epochs, self.inputs.objective
+        if not self.last_result.get("done"):  # It may have been restored at its end.
+            self.last_result = self._next_result(self._training())
+        return self.last_result
+
+    def _next_result(self, training: Training) -> dict[str, Any]:
+        epochs, objective = training.config.epochs, self.inputs.objective
         number = min(training.trainer.epoch + self.score_every, epochs)
         try:
             epoch = training.train_to(number, scored=True)
@@ -70,12 +74,16 @@ class TuneTrainable(tune.Trainable):
         if training.encode_best:
             (folder / WEIGHTS_FILE).write_bytes(training.encode_best())
         best = {"epoch": training.best.epoch, "loss": training.best.loss}
-        (folder / BEST_FILE).write_text(json.dumps({"best": best, "scores": self.best_scores}))
+        progress = {"best": best, "scores": self.best_scores, "result": self.last_result}
+        (folder / PROGRESS_FILE).write_text(json.dumps(progress))
 
     def load_checkpoint(self, checkpoint: Any) -> None:
         training, folder = self._training(), Path(checkpoint)
-        training.trainer.restore(folder / CHECKPOINT_FILE)
-        stored = json.loads((folder / BEST_FILE).read_text())
+        stored = json.loads((folder / PROGRESS_FILE).read_text())
+        self.last_result = stored["result"]
+        self.has_diverged = self.last_result.get("diverged", False)
+        if not self.has_diverged:
+            training.trainer.restore(folder / CHECKPOINT_FILE)
         training.best, self.best_scores = RecordedBest(**stored["best"]), stored["scores"]
         if training.best.epoch:
             weights = (folder / WEIGHTS_FILE).read_bytes()  # Tune may remove the folder.
@@ -91,11 +99,15 @@ class TuneTrainable(tune.Trainable):
         free_the_card()
 
     def _training(self) -> Training:
+        """Made within `step`, where Tune takes a refused config for the trial's error."""
         if self.training is None:
+            fields = self.config.items()
+            plain = {k: v.item() if isinstance(v, np.generic) else v for k, v in fields}
+            method = type(self).configure(plain)
             given = self.trial_resources.required_resources if self.trial_resources else {}
             threads = max(1, int(given.get("CPU", 1)))
             inputs = dataclasses.replace(self.inputs, on_gpu="GPU" in given, threads=threads)
-            self.training = Training(workbench_for(inputs), self.method, RecordedBest())
+            self.training = Training(workbench_for(inputs), method, RecordedBest())
         return self.training
 
     def _summary(self, best: dict[str, float], epoch: int) -> dict[str, Any]:

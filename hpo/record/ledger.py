@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
-import optuna
 from optuna.distributions import BaseDistribution
 from optuna.storages.journal import BaseJournalBackend, JournalStorage
 from optuna.study import StudyDirection
@@ -41,8 +40,6 @@ _OPTUNA_STATES = {
     "diverged": TrialState.FAIL,
     "failed": TrialState.FAIL,
 }
-
-optuna.logging.set_verbosity(optuna.logging.WARNING)
 
 
 class _Backend(BaseJournalBackend):

@@ -17,7 +17,7 @@ from hpo.record.retention import kept_trials
 from hpo.record.salvage import Salvage, rewritten, to_train_again
 from hpo.record.stored_files import is_intact
 from hpo.record.study import Study
-from hpo.record.trial import STOPPED, Trial
+from hpo.record.trial import Trial
 from infra.storage import JOURNAL, Storage
 from model import tensor_file
 from model.errors import InputError
@@ -49,15 +49,15 @@ class Repair:
                 content = ledger_copy.merged_with_copy(self.folder, content)
                 journal.replace(content)
                 if ledger := self._sound(content):
-                    self.done.append(f"{self.name}: every line of the ledger was recovered")
+                    self.done.append(f"{self.name}: the ledger is whole again")
                 else:
                     content = self._salvaged(content)
                     ledger = Ledger(content)
             if lost := self._without_weights(ledger):
                 self._keep_aside(found)
                 content = self._with_retraining(ledger, lost)
-            if content != journal.content:
-                self.folder.child(ledger_copy.FOLDER).erase()  # Its lines have other numbers.
+            if self.done:
+                self.folder.child(ledger_copy.FOLDER).erase()  # Its lines may have other numbers.
                 journal.replace(content)
             ledger_copy.LedgerCopy(self.folder, content).close()
         if self.done:
@@ -85,7 +85,7 @@ class Repair:
         for number in range(max([-1, *known, *filter(self._stored_config, stored)]) + 1):
             remains, config = salvage.trials[number], self._stored_config(number)
             start = remains.start
-            if start is None or (config and config != start["config"]):
+            if start is None or (config and "number" not in start and config != start["config"]):
                 start = self.find_start(notes, trials, config)
                 start = start and {"started": time.time()} | start
                 remains.is_doubtful = config is None or remains.start is not None
@@ -105,9 +105,7 @@ class Repair:
 
     def _start_over(self, stored: list[int]) -> None:
         """Nothing says what the scores were earned on, so only configurations carry over."""
-        configs = [
-            config for number in stored if number and (config := self._stored_config(number))
-        ]
+        configs = list(filter(None, (self._stored_config(number) for number in stored if number)))
         for config in configs:
             send(self.folder, Request(config))
         self._move_aside(stored)
@@ -122,14 +120,13 @@ class Repair:
         study = Study(self.root, self.name, ledger, live=False)
         keep = None if ledger.has_variants or "/" in self.name else study.config.keep
         if keep:  # Those in retraining will take their places back.
-            keep = max(
-                0, keep - sum(t.retrain_to > 0 and not t.finished for t in ledger.trials[1:])
-            )
+            retraining = (t.retrain_to > 0 and not t.finished for t in ledger.trials[1:])
+            keep = max(0, keep - sum(retraining))
         kept = (ledger.trials[n] for n in sorted(kept_trials(study, keep)) if ledger.trials)
         return [
             trial
             for trial in kept
-            if trial.state == "completed" and trial.reason != STOPPED
+            if trial.state == "completed"
             if not is_intact(self.root, study.weights_key(trial) or "", "weights")
         ]
 
