@@ -108,7 +108,7 @@ class Study:
     def outcome(self) -> str:
         """Changes whenever the published results would."""
         progress = [(trial.state, len(trial.epochs)) for trial in self.ledger.trials]
-        summary = [progress, self.verdict, sorted(self.test_scores)]
+        summary = [progress, self.verdict, sorted(self.test_scores.items())]
         return hashlib.sha256(json.dumps(summary).encode()).hexdigest()[:16]
 
     @property

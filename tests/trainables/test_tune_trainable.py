@@ -9,8 +9,17 @@ import pytest
 import hpo
 from tests.support import REPOSITORY, Process, study_file
 
+ON_LOOPBACK = """
+import sys
+from infra.environment import configure_libraries
+configure_libraries()
+from infra.deploy import cluster
+with cluster.connected():
+    exec(sys.argv[1])
+"""
 CHECKS = """
-import json, sys
+import json
+from pathlib import Path
 from PIL import Image
 
 class PausesOnce(tune.schedulers.FIFOScheduler):
@@ -44,15 +53,9 @@ Path("found.json").write_text(json.dumps(found))
 def test_the_documented_example_runs_and_survives_a_pause_and_a_failure(faces, tmp_path):
     example = re.search(r"```python\n(.*?)```", (REPOSITORY / "docs/ray-tune.md").read_text(), re.S)
     tiny = f'"{study_file(tmp_path)}", data="{faces}"'
-    script = [
-        "from pathlib import Path",
-        "from infra.environment import configure_libraries; configure_libraries()",
-        "from infra.deploy import cluster; connection = cluster.connected(); connection.__enter__()",
-        example[1].replace('"quick", data="demo"', tiny),
-        CHECKS % str(tmp_path / "failed"),
-    ]
+    script = example[1].replace('"quick", data="demo"', tiny) + CHECKS % str(tmp_path / "failed")
     env = {"PYTHONPATH": str(REPOSITORY), "HOME": str(tmp_path)}
-    Process([sys.executable, "-c", "\n".join(script)], tmp_path, env).finish()
+    Process([sys.executable, "-c", ON_LOOPBACK, script], tmp_path, env).finish()
     found = json.loads((tmp_path / "found.json").read_text())
     assert (found["errors"], found["size"], (tmp_path / "failed").exists()) == (0, [40, 50], True)
     assert {len(curve) for curve in found["curves"]} <= {2, 4}
