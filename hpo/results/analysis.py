@@ -1,43 +1,30 @@
-"""What a study's trials say about its search space."""
+"""What the report says about a study's ranges, its baseline and its use of time."""
 
+import contextlib
 import math
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
-import optuna
-from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.distributions import FloatDistribution, IntDistribution
 
 from hpo.record.study import Study
 from hpo.record.trial import Trial
-from hpo.search.sampler import standings
-from search_spaces.space import as_optuna_trial
+from model.errors import InputError
+from model.method_import import stored_config
 
-FEWEST_TRIALS_FOR_IMPORTANCE = 5
 EDGE_SHARE = 0.05
 
 
-def distributions(study: Study) -> dict[str, Any]:
-    return study.ledger.distributions()
-
-
-def searched_standings(study: Study) -> list[Trial]:
-    """Best first, pruned trials included. Trial 0 lies outside the space."""
-    return standings(study.trials[1:], [*study.config.rungs, study.config.epochs])
-
-
-def importance(study: Study) -> dict[str, float]:
-    """Optuna's PED-ANOVA, on each trial's standing."""
-    order = searched_standings(study)
-    space = {name: d for name, d in distributions(study).items() if not d.single()}
-    ranks = optuna.create_study()
-    for place, trial in enumerate(order):
-        ranks.add_trial(as_optuna_trial(trial.params, space, value=place))
-    if len(order) < FEWEST_TRIALS_FOR_IMPORTANCE or not space:
-        return {}
-    with warnings.catch_warnings(action="ignore"):
-        evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-        return optuna.importance.get_param_importances(ranks, evaluator=evaluator)
+def fixed_differences(study: Study) -> dict[str, tuple[Any, list[Any]]]:
+    """The baseline's value and the other trials', for each field that was not searched."""
+    trials, differences = [] if study.config.variants else study.trials, {}
+    searched = {*study.config.space, *(name for trial in trials for name in trial.params)}
+    for name, own in trials[0].config.items() if trials else ():
+        values = {repr(t.config[name]): t.config[name] for t in trials[1:] if name in t.config}
+        values.pop(repr(own), None)
+        if values and name not in searched:
+            differences[name] = own, list(values.values())
+    return differences
 
 
 def values_at_edges(study: Study) -> list[str]:
@@ -45,17 +32,23 @@ def values_at_edges(study: Study) -> list[str]:
     best, notes = study.best, []
     if best is None or best.number == 0:
         return []
-    for name, span in distributions(study).items():
-        if name not in best.params or isinstance(span, CategoricalDistribution) or span.single():
-            continue
-        value = best.params[name]
-        is_hard_limit = {"low": span.low == 0, "high": False}
-        end = _end_reached(span, value)
-        if end and not is_hard_limit[end]:
-            notes.append(
-                f"{name} is {value:.3g}, at the {end} end of {span.low:g} to {span.high:g}."
-            )
+    for name, span in study.ledger.distributions().items():
+        is_range = isinstance(span, FloatDistribution | IntDistribution) and not span.single()
+        if is_range and name in best.params:
+            notes += _edge_note(study, best, name, span)
     return notes
+
+
+def _edge_note(study: Study, best: Trial, name: str, span: Any) -> list[str]:
+    value, written = best.params[name], study.config.space.get(name)
+    limits = [0, span.high if written and written.high == "deepest" else None]
+    with contextlib.suppress(InputError):  # A user's method may not be at hand.
+        config = stored_config(best.config)
+        limits += [config.deepest(name), *config.limits.get(name, ())]
+    end = _end_reached(span, value)
+    if end is None or getattr(span, end) in limits:
+        return []
+    return [f"{name} is {value:.3g}, at the {end} end of {span.low:g} to {span.high:g}."]
 
 
 def _end_reached(span: FloatDistribution | IntDistribution, value: float) -> str | None:

@@ -1,49 +1,72 @@
-"""A study's standings as JSON, as CSV and as a table."""
+"""A study's standings: their order, and as JSON, a table and a sentence."""
 
-import csv
-import io
+import statistics
 from typing import Any
 
 from hpo.record.study import Study
-from hpo.record.trial import Trial
+from hpo.record.trial import Trial, ranked_variants
+from hpo.results.mlflow_links import read_links
 from hpo.results.text_table import text_table
-from model.text import printable
+from hpo.results.wording import direction_of
+from hpo.results.wording import shown as shown
+from trainables.objectives import as_loss
 
 TABLE_ROWS = 25
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+HEADLINE_SCORES = ("fid", "lpips", "ssim")
+
+
+def place(trial: Trial) -> tuple[int, int, float]:
+    """Completed trials by score, then the rest by how far they got, and broken ones last."""
+    if trial.state == "completed":
+        return 0, 0, trial.loss
+    return 2 if trial.state in ("diverged", "failed") else 1, -len(trial.epochs), trial.loss
 
 
 def in_order(study: Study) -> list[Trial]:
-    """The winner, the other completed trials, then the rest by how far they got."""
-    best = study.best
-
-    def place(trial: Trial) -> tuple[Any, ...]:
-        completed, broken = trial.state == "completed", trial.state in ("diverged", "failed")
-        is_best = best is not None and trial.number == best.number
-        return (
-            not is_best,
-            not completed,
-            broken,
-            0 if completed else -len(trial.epochs),
-            trial.loss,
-        )
-
-    return sorted(study.trials, key=place)
+    """The winner first. A variant's seeds stay together, in the order of the variants' means."""
+    first = [best] if (best := study.best) else []
+    if study.config.variants:
+        first += [trial for seeds in ranked_variants(study.trials) for trial in seeds]
+    return list({t.number: t for t in (*first, *sorted(study.trials, key=place))}.values())
 
 
-def _score_names(study: Study) -> list[str]:
+def note(trial: Trial, winner: Trial | None) -> str:
+    marks = ["winner"] if winner and winner.number == trial.number else []
+    return ", ".join(filter(None, (*marks, shown(trial.label))))
+
+
+def describe(trial: Trial) -> str:
+    return ", ".join(f"{name} {shown(value)}" for name, value in sorted(trial.params.items()))
+
+
+def searched_fields(study: Study) -> list[str]:
+    """For variants, the fields in which they differ."""
+    return list(dict.fromkeys(name for trial in study.trials for name in trial.params))
+
+
+def headline_scores(study: Study) -> list[str]:
+    """The objective first, and no score that the study lacks."""
+    trials = study.ledger.trials
+    known = (name for name in HEADLINE_SCORES if any(t.score(name) is not None for t in trials))
+    return list(dict.fromkeys([study.ledger.objective, *known]))
+
+
+def all_scores(study: Study) -> list[str]:
     ranks = ["rank1", "rank5", "rank10"] if "judge" in study.origin["protocol"] else []
-    return list(dict.fromkeys([study.ledger.objective, "fid", *ranks]))
+    return list(dict.fromkeys([study.ledger.objective, "fid", *ranks, *HEADLINE_SCORES]))
 
 
 def as_json(study: Study) -> dict[str, Any]:
-    links, best, scores = study.mlflow_links(), study.best, _score_names(study)
+    links, best, scores = read_links(study.root, study.name), study.best, all_scores(study)
     return {
         "best": best.number if best else None,
         "running": study.live,
         "objective": study.ledger.objective,
         "protocol": study.origin["protocol"],
-        "mlflow": {"tracking_uri": links.get("tracking_uri"), "experiment": study.name},
+        "mlflow": {
+            "tracking_uri": links.get("tracking_uri"),
+            "experiment": links.get("experiment", study.name),
+        },
         "trials": [
             {
                 "number": trial.number,
@@ -61,58 +84,24 @@ def as_json(study: Study) -> dict[str, Any]:
     }
 
 
-def as_csv(study: Study) -> str:
-    scores = _score_names(study)
-    fields = [name for name in {k: 0 for t in study.trials for k in t.config} if name != "epochs"]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["number", "label", "state", "reason", "epochs", *scores, *fields])
-    for trial in in_order(study):
-        words = [_not_a_formula(word) for word in (trial.label, trial.state, trial.reason)]
-        numbers = [*map(trial.score, scores), *(trial.config.get(name) for name in fields)]
-        writer.writerow([trial.number, *words, len(trial.epochs), *numbers])
-    return text.getvalue()
-
-
-def _not_a_formula(text: str) -> str:
-    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
-
-
-def shown(value: Any) -> str:
-    if value is None:
-        return "-"
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    return f"{value:.4g}" if isinstance(value, float) else printable(str(value))
-
-
-def describe(trial: Trial) -> str:
-    return ", ".join(f"{name} {shown(value)}" for name, value in sorted(trial.params.items()))
-
-
-def searched_fields(study: Study) -> list[str]:
-    """For variants, the fields in which they differ."""
-    return list(dict.fromkeys(name for trial in study.trials for name in trial.params))
-
-
 def as_table(study: Study, width: float) -> str:
-    trials, objective = in_order(study), study.ledger.objective
-    listed = trials[:TABLE_ROWS]
+    trials, best, has_variants = in_order(study), study.best, bool(study.config.variants)
+    listed = [t for index, t in enumerate(trials) if index < TABLE_ROWS or t.number == 0]
     columns: list[list[Any]] = [
         ["trial", *(trial.number for trial in listed)],
         ["state", *(trial.state for trial in listed)],
         ["epochs", *(len(trial.epochs) for trial in listed)],
-        [objective, *(trial.score(objective) for trial in listed)],
-        ["note", *(trial.label for trial in listed)],
+        *([name, *(trial.score(name) for trial in listed)] for name in headline_scores(study)),
+        ["note", *(note(trial, best) for trial in listed)],
     ]
-    for name in ["seed"] if study.config.variants else searched_fields(study):
-        values = (t.config if study.config.variants else t.params for t in listed)
+    for name in ["seed"] if has_variants else searched_fields(study):
+        values = (trial.config if has_variants else trial.params for trial in listed)
         columns.append([name, *(own.get(name) for own in values)])
     lines = [text_table([list(map(shown, column)) for column in columns], width)]
-    if len(trials) > TABLE_ROWS:
-        lines.append(f"and {len(trials) - TABLE_ROWS} more, which --csv and --json list")
+    if len(trials) > len(listed):
+        lines.append(f"and {len(trials) - len(listed)} more, which --csv and --json list")
     broken = (trial for trial in listed if trial.state in ("failed", "diverged"))
-    lines += [f"Trial {t.number} {t.state}: {shown(t.reason)}" for t in broken]
+    lines += [f"Trial {trial.number} {trial.state}: {shown(trial.reason)}" for trial in broken]
     return "\n".join(lines)
 
 
@@ -120,18 +109,39 @@ def summary(study: Study) -> str:
     """The study against its baseline, as far as is known."""
     best, objective = study.best, study.ledger.objective
     if study.verdict:
-        return str(study.verdict["sentence"])
+        return shown(study.verdict["sentence"])
     if best is None:
         return "No trial has completed yet."
+    if study.config.variants:
+        return _variants_summary(study, best)
     lead = f"Trial {best.number} leads with validation {objective} {shown(best.score(objective))}"
     baseline = study.trials[0]
-    if study.config.variants:
-        return f"{lead} ({shown(best.label)})."
     if best.number == 0:
         return f"{lead}. That is the baseline: the search has not beaten it."
     if baseline.state != "completed":
         return f"{lead}. The baseline is {baseline.state}."
     return (
-        f"{lead}, against {shown(baseline.score(objective))} for the baseline. "
+        f"{lead}, against {shown(baseline.score(objective))} for the baseline "
+        f"({direction_of(objective)}). "
         "The best of many noisy scores flatters itself; `hpo confirm` tests it."
     )
+
+
+def _variants_summary(study: Study, best: Trial) -> str:
+    objective, variants, tests = study.ledger.objective, ranked_variants(study.trials), {}
+    mean = statistics.fmean(trial.score(objective) or 0 for trial in variants[0])
+    count = len(variants[0])
+    text = (
+        f"{shown(best.label)} leads with a mean validation {objective} of {shown(mean)} over "
+        f"{count} seed{'s' * (count > 1)} ({direction_of(objective)}); "
+        f"its best is trial {best.number}."
+    )
+    scored = study.test_scores
+    for seeds in variants:
+        found = [scored.get(trial.number, {}).get(objective) for trial in seeds]
+        if None not in found:
+            tests[seeds[0].label] = statistics.fmean(found)
+    first = min(tests, key=lambda label: as_loss(objective, tests[label]), default=best.label)
+    if first != best.label:
+        text += f" On the test set {shown(first)} has the best mean, {shown(tests[first])}."
+    return text

@@ -1,6 +1,4 @@
-"""The report's charts, as PNG. They use no pyplot, so any thread may draw them."""
-
-import io
+"""The charts of scores: by epoch, against each other, against cost, and by rank."""
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -8,74 +6,85 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hpo.record.study import Study
-from hpo.record.trial import Trial
-from hpo.results import analysis
-from hpo.results.leaderboard import shown
+from hpo.record.trial import BASELINE, Trial
+from hpo.results import chart_style as style
 from hpo.results.variant_table import no_synthesis, variant_summaries
 
-WINNER, BASELINE, COMPLETED, OTHER = "#0072b2", "#d55e00", "#56b4e9", "#b5b5b5"
 SHOWN_RANKS = 20
+WAYS = {"photo": "photo matching", "sketch": "sketch matching", "fused": "fused"}
 
 
-def draw_all(study: Study) -> dict[str, bytes]:
-    order = analysis.searched_standings(study) if not study.config.variants else []
-    figures = {
+def score_figures(study: Study) -> dict[str, Figure | None]:
+    return {
         "curves": _curves(study),
-        "importance": _importance(analysis.importance(study)) if order else None,
-        "parts": _parts(order),
+        "trade-off": _fid_against_lpips(study),
+        "cost": _score_against_cost(study),
         "cmc": _match_curves(study),
     }
-    return {name: _png(figure) for name, figure in figures.items() if figure}
-
-
-def _figure(width: float, height: float) -> Figure:
-    return Figure((width, height), dpi=110, layout="constrained")
-
-
-def _png(figure: Figure) -> bytes:
-    for axes in figure.axes:
-        axes.spines[["top", "right"]].set_visible(False)
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format="png")
-    return buffer.getvalue()
 
 
 def _curves(study: Study) -> Figure | None:
-    objective, best = study.ledger.objective, study.best
+    objective, best, trials = study.ledger.objective, study.best, study.trials
     curves = {
         trial.number: np.array([(e.number, e.scores[objective]) for e in trial.epochs if e.scores])
-        for trial in study.trials
+        for trial in trials
         if trial.best_epoch
     }
     if not curves:
         return None
-    figure = _figure(9, 3.8)
+    figure = style.new_figure(4)
     axes = figure.subplots()
-    for completed, colour, label in (
-        (False, OTHER, "stopped or unfinished"),
-        (True, COMPLETED, "completed"),
-    ):
-        numbers = [t.number for t in study.trials if (t.state == "completed") == completed]
+    for label, colour in ("stopped early", style.GREY), ("completed", style.COMPLETED_COLOUR):
+        numbers = [t.number for t in trials if (t.state == "completed") == (label == "completed")]
         if lines := [curves[number] for number in numbers if number in curves]:
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=1))
-            axes.scatter(
-                [line[-1, 0] for line in lines],
-                [line[-1, 1] for line in lines],
-                s=14,
-                color=colour,
-                label=label,
-            )
-    if 0 in curves and not study.config.variants:
-        axes.plot(*curves[0].T, color=BASELINE, linewidth=2.2, label="baseline")
-    if best and best.number:
-        axes.plot(*curves[best.number].T, color=WINNER, linewidth=2.2, label=f"trial {best.number}")
-    for index, rung in enumerate([] if study.config.variants else study.config.rungs):
-        axes.axvline(
-            rung, color="black", linestyle=":", linewidth=0.8, label=None if index else "rung"
-        )
-    axes.set(xlabel="epoch", ylabel=f"validation {objective}")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.8))
+            axes.scatter(*np.array([line[-1] for line in lines]).T, 12, colour, label=label)
+    if 0 in curves and trials[0].label == BASELINE:
+        axes.plot(*curves[0].T, color=style.BASELINE_COLOUR, linewidth=2.2, label=BASELINE)
+    if best and best.best_epoch:
+        if best.label != BASELINE:
+            axes.plot(*curves[best.number].T, color=style.WINNER_COLOUR, linewidth=2.2)
+        point = best.best_epoch.number, best.best_epoch.scores[objective]
+        style.scatter_trials(axes, study, [(best, *point)])
+    for rung in [] if study.config.variants else study.config.rungs:
+        axes.axvline(rung, color="black", linestyle=":", linewidth=0.8, label="rung")
+    axes.set(xlabel="epoch", ylabel=style.score_label(objective))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    style.add_legend(figure)
+    return figure
+
+
+def _fid_against_lpips(study: Study) -> Figure | None:
+    points = [(trial, trial.score("lpips"), trial.score("fid")) for trial in study.trials]
+    return _scatter(study, points, style.score_label("lpips"), "fid")
+
+
+def _score_against_cost(study: Study) -> Figure | None:
+    objective, trials = study.ledger.objective, study.trials
+    seconds = [_seconds_to_best(trial) for trial in trials]
+    units = [("seconds", 1), ("minutes", 60), ("hours", 3600)]
+    unit, length = units[sum(max(seconds, default=0) > 3 * length for _, length in units[1:])]
+    points = [(t, s / length, t.score(objective)) for t, s in zip(trials, seconds, strict=True)]
+    return _scatter(study, points, f"{unit} of training up to the best epoch", objective)
+
+
+def _seconds_to_best(trial: Trial) -> float:
+    epochs = trial.epochs[: trial.best_epoch.number if trial.best_epoch else 0]
+    return sum(epoch.seconds.get("training", 0) for epoch in epochs)
+
+
+def _scatter(
+    study: Study, points: list[tuple[Trial, float | None, float | None]], xlabel: str, score: str
+) -> Figure | None:
+    known = [(trial, x, y) for trial, x, y in points if x is not None and y is not None]
+    if not known:
+        return None
+    figure = style.new_figure(4)
+    axes = figure.subplots()
+    style.scatter_trials(axes, study, known)
+    axes.set(xlabel=xlabel, ylabel=style.score_label(score))
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    style.add_legend(figure)
     return figure
 
 
@@ -83,68 +92,35 @@ def _match_curves(study: Study) -> Figure | None:
     """On the test set once that has been scored."""
     tested = variant_summaries(study)
     if verdict := study.verdict:
-        tested = {
-            f"trial {verdict[side]['trial']}": verdict[side] for side in ("winner", "baseline")
-        }
+        tested = {side: verdict[side] for side in ("winner", BASELINE)}
     lines = {
         label: found["match_curves"] for label, found in tested.items() if "match_curves" in found
     }
     split = "test" if lines else "validation"
     if not lines:
-        leaders = [trial for trial in (study.best, *study.trials[:1]) if trial and trial.best_epoch]
-        lines = {f"trial {t.number}": t.best_epoch.match_curves for t in leaders if t.best_epoch}
-    if not any(lines.values()):
+        leaders = {"winner": study.best} | {trial.label: trial for trial in study.trials[:1]}
+        lines = {k: t.best_epoch.match_curves for k, t in leaders.items() if t and t.best_epoch}
+    ways = [way for way in WAYS if any(way in curves for curves in lines.values())]
+    if not ways:
         return None
-    figure = _figure(9, 3.3)
-    panels = figure.subplots(1, 3, sharey=True)
-    titles = {"photo": "photo matching", "sketch": "sketch matching", "fused": "fused"}
-    for axes, (way, title) in zip(panels, titles.items(), strict=True):
-        for label, curves in lines.items():
-            # A dollar sign would start a formula, and a leading underscore hide the label.
-            axes.plot(*_ranked(curves[way]), label=" " + label.replace("$", r"\$"))
-        if untranslated := no_synthesis(study):
-            axes.plot(*_ranked(untranslated["match_curves"][way]), "k:", label=" no synthesis")
-        axes.set(title=title, xlabel="rank")
+    figure = style.new_figure(0.7 + 1.6 * len(ways) + 0.22 * len(lines))
+    panels = figure.subplots(len(ways), sharex=True, sharey=True, squeeze=False)[:, 0]
+    untranslated = (no_synthesis(study) or {}).get("match_curves", {})
+    for axes, way in zip(panels, ways, strict=True):
+        for index, (label, curves) in enumerate(lines.items()):
+            if way in curves:
+                look = {"color": f"C{index % 10}", "linestyle": "--" if index >= 10 else "-"}
+                axes.plot(*_ranked(curves[way]), label=style.plain(label, 45), **look)
+        if way in untranslated:
+            axes.plot(*_ranked(untranslated[way]), "k:", label="no synthesis")
+        axes.set_title(WAYS[way], fontsize="medium")
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
-    panels[0].set_ylabel(f"% of {split} sketches matched")
-    panels[-1].legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    panels[-1].set_xlabel("rank")
+    figure.supylabel(f"% of {split} sketches matched", fontsize="medium")
+    style.add_legend(figure, columns=1)
     return figure
 
 
 def _ranked(curve: list[float]) -> tuple[range, np.ndarray]:
     shown_part = 100 * np.array(curve[:SHOWN_RANKS])
     return range(1, len(shown_part) + 1), shown_part
-
-
-def _importance(shares: dict[str, float]) -> Figure | None:
-    if not shares:
-        return None
-    figure = _figure(4.6, 3.8)
-    axes = figure.subplots()
-    axes.barh(list(shares)[::-1], list(shares.values())[::-1], color=WINNER)
-    axes.set(xlabel="importance")
-    return figure
-
-
-def _percentiles(order: list[Trial]) -> np.ndarray:
-    return np.linspace(100, 0, len(order))
-
-
-def _parts(order: list[Trial]) -> Figure | None:
-    drawn = (item for trial in order for item in trial.params.items())
-    names = list(dict.fromkeys(name for name, value in drawn if isinstance(value, int | str)))
-    if not names:
-        return None
-    figure, jitter = _figure(9, 2.8), np.random.default_rng(0)
-    row = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
-    for axes, name in zip(row, names, strict=True):
-        settings = [trial.params.get(name) for trial in order]
-        values = sorted({value for value in settings if value is not None})
-        for place, value in enumerate(values):
-            ranks = _percentiles(order)[[setting == value for setting in settings]]
-            axes.scatter(place + jitter.uniform(-0.2, 0.2, len(ranks)), ranks, 12, OTHER)
-            axes.hlines(ranks.mean(), place - 0.32, place + 0.32, WINNER, linewidth=2.5)
-        axes.set_xticks(range(len(values)), map(shown, values))
-        axes.set(title=name, xlim=(-0.6, len(values) - 0.4))
-    row[0].set_ylabel("% of trials outranked")
-    return figure

@@ -25,3 +25,5 @@ class RunView:
     steps: list[Step] = field(default_factory=list)
     results: dict[str, list[float]] = field(default_factory=dict)
     """Series that never change once they exist, at steps from 1."""
+    summary: dict[str, float] = field(default_factory=dict)
+    """Metrics of which only the latest value counts. They are logged before the steps."""

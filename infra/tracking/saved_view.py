@@ -9,6 +9,7 @@ from typing import Any
 KEY = "leaderboard"
 TAG = f"mlflow.sharedViewState.{KEY}"
 IMAGE_KEY = "validation"
+ORDER_TAG = "standing"
 
 
 def link(experiment_id: str) -> str:
@@ -18,33 +19,27 @@ def link(experiment_id: str) -> str:
 
 
 def leaderboard(
-    parent_run: str, time: float, score: str, ascending: bool, params: list[str], image_step: int
+    time: float, curve: str, scores: list[str], params: list[str], image_step: int
 ) -> str:
-    best = f"best_{score}"
-    charts: list[dict[str, Any]] = [
-        {
-            "type": "PARALLEL",
-            "selectedParams": params,
-            "selectedMetrics": [best],
-            "showAllRuns": True,
-        },
-        {
-            "type": "LINE",
-            "metricKey": score,
-            "selectedMetricKeys": [score],
-            "xAxisKey": "step",
-            "range": {},
-            "lineSmoothness": 0,
-        },
-        {"type": "IMAGE", "imageKeys": [IMAGE_KEY], "step": image_step},
-    ]
-    columns = [f"metrics.`{best}`", "metrics.`epochs_trained`", "tags.`state`"]
+    """`curve` is the objective by epoch, and the first of `scores` its best."""
+    line = {"metricKey": curve, "selectedMetricKeys": [curve], "xAxisKey": "step", "range": {}}
+    parallel = {"selectedParams": params, "selectedMetrics": scores[:1], "showAllRuns": True}
+    faces = {"imageKeys": [IMAGE_KEY], "step": image_step, "showRunParams": False}
+    sections: dict[str, tuple[int, dict[str, Any]]] = {
+        "Settings": (360, {"type": "PARALLEL", **parallel}),
+        "Curves": (360, {"type": "LINE", "lineSmoothness": 0, **line}),
+        "Faces": (620, {"type": "IMAGE", **faces}),
+    }
+    widths = {"tags.`state`": 110} | {f"metrics.`{name}`": 120 for name in scores}
+    widths["metrics.`epochs_trained`"] = 140
+    widths |= {f"params.`{name}`": max(90, 45 + 7 * len(name)) for name in params}
     state = {
-        "orderByKey": columns[0],
-        "orderByAsc": ascending,
-        "selectedColumns": columns + [f"params.`{name}`" for name in params],
+        "orderByKey": f"tags.`{ORDER_TAG}`",
+        "orderByAsc": True,
+        "selectedColumns": list(widths),
+        "columnOrder": ["attributes.`Run Name`", *widths],
+        "columnWidths": {"attributes.`Run Name`": 280, **widths},
         "isAccordionReordered": True,
-        "runsExpanded": {parent_run: True},
         "compareRunSections": [
             {
                 "uuid": name,
@@ -54,11 +49,11 @@ def leaderboard(
                 "columns": 1,
                 "cardHeight": height,
             }
-            for name, height in (("Scores", 400), ("Faces", 900))
+            for name, (height, _) in sections.items()
         ],
         "compareRunCharts": [
-            chart | {"uuid": chart["type"], "metricSectionId": section}
-            for chart, section in zip(charts, ("Scores", "Scores", "Faces"), strict=True)
+            chart | {"uuid": chart["type"], "metricSectionId": name}
+            for name, (_, chart) in sections.items()
         ],
     }
     return json.dumps(

@@ -1,22 +1,26 @@
 """Brings MLflow's runs up to date with a description of them, however far behind they are."""
 
 import io
+import logging
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag, ViewType
+from mlflow.entities import LoggedModelOutput, Metric, Param, Run, RunTag
 from PIL import Image
 
-from infra.tracking import saved_view
-from infra.tracking.location import DATABASE, TrackingLocation
+from infra.tracking import artifacts, experiments, saved_view
+from infra.tracking.experiments import STUDY_TAG
+from infra.tracking.location import TrackingLocation
 from infra.tracking.run_view import RunView, Step
 
-STUDY_TAG, KEY_TAG, STEP_TAG = "hpo.study", "hpo.key", "hpo.logged_to_step"
-RESULTS_TAG = "hpo.logged_results"
+logger = logging.getLogger(__name__)
+
+KEY_TAG, STEP_TAG, RESULTS_TAG = "hpo.key", "hpo.logged_to_step", "hpo.logged_results"
+NAME_TAG, TIME_TAG = "hpo.name", "hpo.logged_to_time"
+WITHDRAWN = "withdrawn"
 STEPS_PER_BATCH = 40  # MLflow takes 1,000 values a request.
 
 
@@ -25,41 +29,29 @@ class _Known:
     run_id: str
     status: str
     tags: dict[str, str]
+    metrics: dict[str, float]
     has_params: bool
     deleted: bool
-
-
-def create_embedded_database(location: TrackingLocation) -> None:
-    """Aside and then renamed: MLflow refuses for good a schema whose creation was cut off."""
-    database = location.local_folder / DATABASE
-    if location.uri != f"sqlite:///{database}":
-        return
-    with filelock.FileLock(database.with_suffix(".lock")):
-        if not database.exists():
-            with tempfile.TemporaryDirectory(prefix=".new-", dir=database.parent) as folder:
-                MlflowClient(f"sqlite:///{folder}/{DATABASE}").search_experiments()
-                Path(folder, DATABASE).rename(database)
 
 
 class Tracker:
     """Learns what MLflow holds when it is made. After any error, make a new one."""
 
-    def __init__(self, uri: str, experiment: str, artifact_root: str | None, study: str) -> None:
-        self.client, self.study = MlflowClient(uri), study
-        found = self.client.get_experiment_by_name(experiment)
-        if found and found.lifecycle_stage == "deleted":  # Its name stays taken.
-            self.client.restore_experiment(found.experiment_id)
-        self.experiment_id = (
-            found.experiment_id
-            if found
-            else self.client.create_experiment(
-                experiment, artifact_root, {"mlflow.experimentKind": "custom_model_development"}
-            )
+    def __init__(self, location: TrackingLocation, name: str, study: str) -> None:
+        self.client, self.study = experiments.connect(location), study
+        self.location = location
+        found = experiments.own_experiment(self.client, location, name, study)
+        self.experiment_id, self.experiment = found.experiment_id, found.name
+        self.saved_view = found.tags.get(saved_view.TAG)
+        runs = experiments.runs_of(
+            self.client, self.experiment_id, f"tags.`{STUDY_TAG}` = '{study}'"
         )
-        self.saved_view = found.tags.get(saved_view.TAG) if found else None
-        self.runs = {run.data.tags[KEY_TAG]: _known(run) for run in self._search()}
+        self.runs = {run.data.tags[KEY_TAG]: _known(run) for run in runs}
+        self.runs.pop(WITHDRAWN, None)
 
     def update(self, view: RunView, parent: str | None = None) -> None:
+        if view.key in self.runs and _is_outdated(self.runs[view.key], view):
+            self.withdraw(view.key)
         run = self.runs.get(view.key) or self._create(view, parent)
         if run.deleted:
             return
@@ -76,6 +68,7 @@ class Tracker:
                     run.run_id, view.status, int(view.ended * 1e3) if view.ended else None
                 )
             run.status = view.status
+        self._log_summary(run, view)
         fresh = [step for step in view.steps if step.number > int(run.tags.get(STEP_TAG, -1))]
         for start in range(0, len(fresh), STEPS_PER_BATCH):
             self._log_steps(run, fresh[start : start + STEPS_PER_BATCH])
@@ -87,7 +80,17 @@ class Tracker:
             ]
             self.client.log_batch(run.run_id, metrics, tags=[RunTag(RESULTS_TAG, count)])
             run.tags[RESULTS_TAG] = count
-        self.set_tags(view.key, view.tags)
+        tags = view.tags
+        if run.tags.get(NAME_TAG) != view.name:  # Otherwise a name given in the UI stays.
+            tags = {**tags, NAME_TAG: view.name, "mlflow.runName": view.name}
+        self.set_tags(view.key, tags)
+
+    def withdraw(self, key: str) -> None:
+        """For a run that the ledger no longer bears out. MLflow cannot take a point back."""
+        if not self.runs[key].deleted:
+            self.set_tags(key, {KEY_TAG: WITHDRAWN})
+            self.client.delete_run(self.runs[key].run_id)
+        del self.runs[key]
 
     def interrupt_running(self) -> None:
         running = [key for key, run in list(self.runs.items()) if run.status == "RUNNING"]
@@ -111,9 +114,16 @@ class Tracker:
     def log_files(self, key: str, files: dict[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
-                Path(folder, name).parent.mkdir(exist_ok=True)
+                Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(content)
             self.client.log_artifacts(self.runs[key].run_id, folder)
+
+    def remove_files(self, key: str, is_stale: Callable[[str], bool]) -> None:
+        run_id = self.runs[key].run_id
+        for file in self.client.list_artifacts(run_id):
+            if is_stale(file.path):
+                uri = self.client.get_run(run_id).info.artifact_uri
+                artifacts.erase(self.location, uri, run_id, file.path)
 
     def log_image_model(self, key: str, name: str, onnx_model: bytes) -> str:
         """Logs a network from images to images, and returns its URI."""
@@ -143,23 +153,23 @@ class Tracker:
         self.client.log_outputs(run_id, [LoggedModelOutput(model_id, 0)])
         return f"models:/{model_id}"
 
-    def _search(self) -> Iterator[Run]:
-        query, token = f"tags.`{STUDY_TAG}` = '{self.study}'", None
-        while True:
-            page = self.client.search_runs(
-                [self.experiment_id], query, ViewType.ALL, page_token=token
-            )
-            yield from page
-            if not (token := page.token):
-                return
-
     def _create(self, view: RunView, parent: str | None) -> _Known:
-        tags = {STUDY_TAG: self.study, KEY_TAG: view.key, **view.tags}
+        tags = {STUDY_TAG: self.study, KEY_TAG: view.key, NAME_TAG: view.name, **view.tags}
         if parent:
             tags["mlflow.parentRunId"] = self.runs[parent].run_id
         run = self.client.create_run(self.experiment_id, int(view.started * 1e3), tags, view.name)
         self.runs[view.key] = _known(run)
         return self.runs[view.key]
+
+    def _log_summary(self, run: _Known, view: RunView) -> None:
+        changed = [
+            Metric(name, value, int(time.time() * 1e3), 0)
+            for name, value in view.summary.items()
+            if str(run.metrics.get(name)) != str(value)  # As text, NaN equals NaN.
+        ]
+        if changed:
+            self.client.log_batch(run.run_id, changed)
+            run.metrics |= view.summary
 
     def _log_steps(self, run: _Known, steps: list[Step]) -> None:
         if pictured := [step for step in steps if step.image]:
@@ -168,8 +178,7 @@ class Tracker:
                 file.path for file in self.client.list_artifacts(run.run_id, "images")
             )
             for step in pictured:
-                if step.image and f"+step+{step.number}+" not in logged:
-                    image = Image.open(io.BytesIO(step.image()))
+                if f"+step+{step.number}+" not in logged and (image := _picture(step)):
                     self.client.log_image(
                         run.run_id, image, key=saved_view.IMAGE_KEY, step=step.number
                     )
@@ -179,13 +188,32 @@ class Tracker:
             for step in steps
             for name, value in step.metrics.items()
         ]
-        reached = str(steps[-1].number)
-        self.client.log_batch(run.run_id, metrics, tags=[RunTag(STEP_TAG, reached)])
-        run.tags[STEP_TAG] = reached
+        reached = {STEP_TAG: str(steps[-1].number), TIME_TAG: str(steps[-1].time)}
+        self.client.log_batch(run.run_id, metrics, tags=[RunTag(*tag) for tag in reached.items()])
+        run.tags |= reached
+
+
+def _is_outdated(run: _Known, view: RunView) -> bool:
+    """A trial that was trained again has other steps than those logged."""
+    if run.deleted or STEP_TAG not in run.tags:
+        return False
+    logged = {str(step.number): str(step.time) for step in view.steps}.get(run.tags[STEP_TAG])
+    return logged is None or logged != run.tags.get(TIME_TAG, logged)
+
+
+def _picture(step: Step) -> Image.Image | None:
+    """One that is lost or damaged must not hold up the rest."""
+    assert step.image
+    try:
+        return Image.open(io.BytesIO(step.image()), formats=["JPEG"]).convert("RGB")
+    except OSError as error:
+        logger.warning("MLflow lacks a picture of epoch %d: %s", step.number, error)
+        return None
 
 
 def _known(run: Run) -> _Known:
-    deleted = run.info.lifecycle_stage == "deleted"
+    info, data = run.info, run.data
+    deleted = info.lifecycle_stage == "deleted"
     return _Known(
-        run.info.run_id, run.info.status, dict(run.data.tags), bool(run.data.params), deleted
+        info.run_id, info.status, dict(data.tags), dict(data.metrics), bool(data.params), deleted
     )
