@@ -1,5 +1,6 @@
 """Scores finished trials on the test set."""
 
+import contextlib
 import dataclasses
 import logging
 from collections.abc import Iterator
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from hpo.engine.ray_engine import RayEngine
+from hpo.record.damage import damaged_study
 from hpo.record.pretrained_store import provide_weights
 from hpo.record.study import Study
 from hpo.record.trial import Trial
 from hpo.results.score_table import per_image_csv
 from hpo.workflows.test_set import StoredTestSet
-from model import pretrained
+from model import pretrained, tensor_file
 from model.method_import import stored_config
 from model.metrics.set_scores import Measures, joined, per_image, set_scores
 from model.recognition.matching import rank_scores
@@ -36,8 +38,7 @@ def score_test_set(
     marks, missing = {}, {}
     for trial in trials:
         number, key = trial.number, str(study.weights_key(trial))
-        with study.root.borrowed(key) as path:
-            marks[number] = {"protocol": test.protocol, "weights_sha256": pretrained.digest(path)}
+        marks[number] = {"protocol": test.protocol, "weights_sha256": _digest(study, key)}
         if any(stored.get(number, {}).get(name) != mark for name, mark in marks[number].items()):
             missing[number] = StoredModel(stored_config(trial.config), key)
     if missing:
@@ -57,6 +58,13 @@ def score_test_set(
             note = scores | shared | marks[number] | {"floor_fid": test.floor_fid}
             study.ledger.note(f"test {number}", note)
     return {number: study.test_scores[number] for number in marks}
+
+
+def _digest(study: Study, key: str) -> str:
+    with contextlib.suppress(FileNotFoundError), study.root.borrowed(key) as path:
+        if tensor_file.is_intact("weights", path):
+            return pretrained.digest(path)
+    raise damaged_study(study.root.uri, study.name, f"{study.root.uri}/{key} is missing or damaged")
 
 
 def _scored(

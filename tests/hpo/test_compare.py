@@ -172,6 +172,9 @@ def test_scores_are_reused_until_the_weights_change(score, finished, tmp_path):
     path.write_bytes(encode_weights(config.generators(), config, 1))
     assert score(0)[0]["fid"] != first[0]["fid"]
     assert [with_real for *_, with_real in score.jobs] == [False]
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(api.InputError, match="hpo repair tiny"):
+        score(0)
 
 
 @pytest.mark.parametrize("has_data", [True, False])
