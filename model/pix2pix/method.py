@@ -25,7 +25,7 @@ class Pix2Pix(Method):
     default_space: ClassVar[dict[str, Any]] = {
         "l1_weight": {"low": 10, "high": 300, "log": True},
         "unet_depth": {"low": 3, "high": "deepest"},
-        "dropout": {"low": 0, "high": 0.5},
+        "dropout": {"low": 0, "high": 0.5, "when": {"unet_depth": {"low": 6}}},
         "generator_lr": {"low": 1e-4, "high": 3e-3, "log": True},
         "discriminator_lr": {"low": 1e-4, "high": 3e-3, "log": True},
         "average_epochs": {"low": 0.3, "high": 3, "log": True},
@@ -47,7 +47,7 @@ class Pix2Pix(Method):
     unet_depth: int | None = None
     """Halvings in the U-Net: null is the deepest that fits."""
     dropout: float = 0.5
-    """In the decoder's levels of full width, during training."""
+    """In the decoder's levels of full width, which a depth of 6 or more has."""
     l1_weight: float = 100.0
     """Weight of the L1 distance to the true partner: the paper's lambda."""
     jitter: float = 30 / 256
