@@ -108,7 +108,14 @@ class Study:
     def outcome(self) -> str:
         """Changes whenever the published results would."""
         progress = [(trial.state, len(trial.epochs)) for trial in self.ledger.trials]
-        summary = [progress, self.verdict, sorted(self.test_scores.items())]
+        # As stored, and with nothing added for 0.2.0's scores, so that its studies stay published.
+        tests = self.test_scores
+        summary = [progress, self.verdict and self.ledger.notes["verdict"], sorted(tests)]
+        summary += sorted(
+            [number, scores["protocol"], scores["weights_sha256"]]
+            for number, scores in tests.items()
+            if "protocol" in scores
+        )
         return hashlib.sha256(json.dumps(summary).encode()).hexdigest()[:16]
 
     @property

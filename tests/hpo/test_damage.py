@@ -15,6 +15,7 @@ from hpo.record.ledger import Ledger
 from hpo.record.salvage import Salvage
 from hpo.record.study import NoStudy, claimed, open_root, open_study
 from hpo.workflows.repair import repair_study
+from model.training.trainer import Trainer
 from tests.faults.stored_files import flip_a_bit, outcomes, survive_damage
 from tests.hpo.in_process import InProcess
 from tests.hpo.simulation import Simulation
@@ -185,6 +186,22 @@ def test_a_winner_with_damaged_weights_is_trained_again(own, unbroken):
     assert "lost its weights" in repair_study("tiny", own.storage)[0]
     assert decisions(own.run()) == decisions(unbroken.study)
     assert weights.read_bytes() == sound
+
+
+def test_running_out_of_memory_in_the_last_epoch_costs_no_weights(own, unbroken, monkeypatch):
+    train_epoch, killed = Trainer.train_epoch, []
+
+    def killed_once(trainer):
+        if trainer.epoch == 3 and trainer.config not in killed:
+            killed.append(trainer.config)
+            raise MemoryError
+        return train_epoch(trainer)
+
+    monkeypatch.setattr(Trainer, "train_epoch", killed_once)
+    monkeypatch.setattr("hpo.search.retries.FIRST_PAUSE_SECONDS", 0)
+    shutil.rmtree(own.folder)
+    assert (decisions(own.run()), len(killed) > 1) == (decisions(unbroken.study), True)
+    assert repair_study("tiny", own.storage) == []
 
 
 def test_a_confirmation_is_repaired_with_its_study(own):
