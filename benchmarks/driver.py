@@ -23,6 +23,7 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
     configure_libraries()
     os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)
     from benchmarks.instant_trial import InstantTrainable
+    from hpo.engine.placement import Placement
     from hpo.engine.trials import run_trials
     from hpo.engine.tune_adapter import run_tuner
     from hpo.record.study import claimed, open_root
@@ -47,7 +48,7 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
 
     def engine(director: Director, assign: Any) -> None:
         before, started = process.memory_info().rss, time.thread_time()
-        run_tuner(director, assign, InstantTrainable, {"cpu": 1}, lambda: 2)
+        run_tuner(director, assign, InstantTrainable, Placement(cpus=1, gpus=0), lambda *_: 2)
         taken.update(loop=time.thread_time() - started, grown=process.memory_info().rss - before)
 
     with cluster.connected(), claimed(open_root(storage), config.name) as study:
@@ -56,9 +57,9 @@ def measure(trials: int, storage: str) -> dict[str, Any]:
         run_trials(study, director, preparation.study_inputs(study, []), config.keep, engine)
     return {
         "trials": trials,
-        "reports": director.epoch_count,
-        "report_ms": 1e3 * director.seconds / director.epoch_count,
-        "loop_ms": 1e3 * taken["loop"] / director.epoch_count,
+        "reports": director.spending.epoch_count,
+        "report_ms": 1e3 * director.seconds / director.spending.epoch_count,
+        "loop_ms": 1e3 * taken["loop"] / director.spending.epoch_count,
         "memory_mib": process.memory_info().rss / 2**20,
         "grown_mib": taken["grown"] / 2**20,
     }

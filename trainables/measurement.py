@@ -14,19 +14,21 @@ from model.recognition.fine_tuning import PAIRS_PER_BATCH, fine_tune
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import Recognition
 from model.size import width_and_height
-from model.training.precision import best_device, full_precision
+from model.training.precision import full_precision
 from model.training.trainer import Trainer
+from trainables.devices import trial_device
 
 STEPS = 3
 
 
 @dataclass(frozen=True)
 class Measurement:
-    device: str
     step_seconds: float
+    scoring_seconds: float
+    """For one image."""
     checkpoint_bytes: int
     weights_bytes: int
-    gpu_share: float
+    gpu_share: float | None
     """The part of the card's memory that one trial needs."""
 
 
@@ -36,10 +38,10 @@ def measure(
     image_count: int,
     on_gpu: bool,
     threads: int,
-) -> Measurement:
-    """On noise, so that it needs nothing from storage."""
+) -> Measurement | None:
+    """On noise, so that it needs nothing from storage. None if the GPU runs out of memory."""
     torch.set_num_threads(threads)
-    device = best_device() if on_gpu else torch.device("cpu")
+    device = trial_device(on_gpu)
     width, height = width_and_height(config.image_size)
     noise = torch.randint(
         256, (STEPS * config.batch_size, height, width, 3), dtype=torch.uint8
@@ -48,11 +50,10 @@ def measure(
         Recogniser(recognition.recogniser, config.image_size, None) if recognition else None
     )
     config = dataclasses.replace(config, epochs=100_000)  # So that no work falls between epochs.
-    trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss(), recogniser=recogniser)
     try:
-        if (
-            device.type == "cuda" or width * height <= 128**2
-        ):  # A large step on a CPU dwarfs its warm-up.
+        trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss(), recogniser=recogniser)
+        # A large step on a CPU dwarfs its warm-up.
+        if device.type == "cuda" or width * height <= 128**2:
             trainer.train_epoch()
         started = time.perf_counter()
         trainer.train_epoch()
@@ -63,18 +64,15 @@ def measure(
             fine_tune(
                 trainer.recognisers.photo, batch, batch, people, default_rng(0), 1, 0.01, False
             )
-    except torch.OutOfMemoryError:  # Lighter configurations may still fit.
-        return Measurement(device.type, 0, 0, 0, gpu_share=1)
+    except torch.OutOfMemoryError:
+        return None
     checkpoint = sum(tensor.nbytes for tensor in trainer.step.state().values())
     weights = len(encode_weights(trainer.step.generators, config, 0, trainer.recognisers))
-    return Measurement(
-        device.type, seconds, checkpoint, weights, _gpu_share(device, image_count * noise[0].nbytes)
-    )
+    share = _gpu_share(image_count * noise[0].nbytes) if device.type == "cuda" else None
+    return Measurement(seconds, _scoring_seconds(device), checkpoint, weights, share)
 
 
-def scoring_seconds_an_image(on_gpu: bool, threads: int) -> float:
-    torch.set_num_threads(threads)
-    device = best_device() if on_gpu else torch.device("cpu")
+def _scoring_seconds(device: torch.device) -> float:
     network = Inception3(aux_logits=False, init_weights=False).eval().to(device)
     images = torch.rand(4, 3, 299, 299, device=device).contiguous(memory_format=torch.channels_last)
     with full_precision():
@@ -84,9 +82,7 @@ def scoring_seconds_an_image(on_gpu: bool, threads: int) -> float:
     return (time.perf_counter() - started) / len(images)
 
 
-def _gpu_share(device: torch.device, image_bytes: int) -> float:
-    if device.type != "cuda":
-        return 1.0
+def _gpu_share(image_bytes: int) -> float:
     free, total = torch.cuda.mem_get_info()
     context = total - free - torch.cuda.memory_reserved()
     scoring = 2 * 2**30  # An allowance for Inception and a batch of translations.

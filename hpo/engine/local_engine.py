@@ -7,7 +7,10 @@ from trainables.trial_run import TrialRun
 
 
 def run_in_this_process(director: Director, assign: Assign) -> None:
-    while trial := director.next_trial():
+    while director.has_work():
+        if (trial := director.next_trial()) is None:  # It waits to be tried again.
+            stopping.sleep(1)
+            continue
         run, going = TrialRun(assign(trial)), True
         try:
             while going:

@@ -1,87 +1,106 @@
-"""Decides what each trial gets of the cluster, and refuses what can never be placed."""
+"""What each trial gets of the cluster. What no node can ever give is refused."""
 
 import dataclasses
 import logging
-from collections.abc import Callable
+import math
+import time
 from dataclasses import dataclass
-from typing import Any
 
-import ray
-
-from hpo.settings.study_config import StudyConfig
+from hpo.engine.waiting import Wait
+from hpo.settings.resources import Resources
+from infra import stopping
 from infra.deploy import cluster
-from infra.environment import is_embedded
+from infra.deploy.autoscaler import Demand
 from infra.errors import InfraError
-from model.method import Method
 from trainables.inputs import StudyInputs
-from trainables.measurement import Measurement, measure
 
 logger = logging.getLogger(__name__)
 
-PACKINGS = (4, 2, 1)
-USABLE_GPU_MEMORY = 0.85
+WORKER_BYTES = 1.25 * 2**30  # PyTorch, Inception and a small model.
+# A launch may first show in the report after the one that shows the demand.
+REPORTS_THAT_DECLINE = 2
+# KubeRay's autoscaler starts after the head. With `ray start --no-monitor` there is none.
+FIRST_REPORT_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Placement:
     cpus: float
     gpus: float
-    threads: int
-    most_at_once: int | None
 
-    def slots(self) -> int:
-        fit = sum(
-            cluster.trials_that_fit(node, self.cpus, self.gpus) for node in cluster.node_resources()
-        )
-        return min(fit, self.most_at_once or fit)
+    def __str__(self) -> str:
+        return f"{self.cpus:g} CPU and {self.gpus:g} GPU"
+
+    @property
+    def bundle(self) -> cluster.Bundle:
+        return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
+
+    @property
+    def threads(self) -> int:
+        return max(1, int(self.cpus))
 
     def applied_to(self, inputs: StudyInputs) -> StudyInputs:
         return dataclasses.replace(inputs, on_gpu=self.gpus > 0, threads=self.threads)
 
-    def start_task(self, function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """On a worker with a trial's resources."""
-        return ray.remote(num_cpus=self.cpus, num_gpus=self.gpus, **options)(function).remote(
-            *arguments
-        )
+    def slots_on(self, node: cluster.Node) -> int:
+        """How many such trials the node holds."""
+        has = node.resources
+        limits = [math.floor(has.get("CPU", 0) / self.cpus)]
+        if "memory" in has:  # A laptop may have more cores than it has memory for.
+            limits.append(max(1, int(has["memory"] // WORKER_BYTES)))
+        if self.gpus:  # Fractions do not span cards.
+            limits.append(int(has.get("GPU", 0)) * math.floor(1 / self.gpus))
+        return min(limits)
 
 
-def trials_a_card(gpu_share: float, cpus_a_card: float, trials_wanted: float) -> int:
-    """The most that fit in memory, have a core each, and are there to be run."""
-    fitting = (n for n in PACKINGS if n * gpu_share <= USABLE_GPU_MEMORY)
-    return next((n for n in fitting if n <= cpus_a_card and n / 2 < trials_wanted), 1)
+def choose_placement(resources: Resources, may_grow: bool) -> Placement:
+    """Returns once a node has room for it. `may_grow` is false for a Ray of our own."""
+
+    def is_offered(placement: Placement) -> bool:
+        if any(map(placement.slots_on, cluster.live_nodes())):
+            return True
+        return may_grow and _autoscaler_adds(placement, resources.wait_minutes)
+
+    wanted = Placement(resources.cpus, 1 if resources.gpus == "auto" else resources.gpus)
+    if is_offered(wanted):
+        return wanted
+    # Where only cores are short, `auto` must not give up the GPU for them.
+    if resources.gpus == "auto" and not (wanted.cpus > 1 and is_offered(Placement(1, 1))):
+        wanted = Placement(resources.cpus, 0)
+        if is_offered(wanted):
+            logger.info("Ray has no GPU to offer, so trials train on the CPU")
+            return wanted
+    raise InfraError(_refusal(wanted, may_grow))
 
 
-def place(config: StudyConfig, heaviest: Method, image_count: int, trials: int) -> Placement:
-    resources, nodes = config.resources, cluster.node_resources()
-    gpu_nodes = [node for node in nodes if node.get("GPU")]
-    gpus = float(bool(gpu_nodes)) if resources.gpus == "auto" else resources.gpus
-    placement = Placement(resources.cpus, gpus, resources.threads, resources.parallel)
-    if not placement.slots():
-        where = "this machine has" if is_embedded() else "the cluster's nodes have at most"
-        most = {
-            kind: max((node.get(kind, 0) for node in nodes), default=0) for kind in ("CPU", "GPU")
-        }
-        raise InfraError(
-            f"a trial needs {resources.cpus:g} CPU and {gpus:g} GPU, and {where} "
-            f"{most['CPU']:g} CPU and {most['GPU']:g} GPU; lower resources.gpus or "
-            "resources.cpus, as in --set resources.gpus=0"
-        )
-    if resources.gpus != "auto" or not gpu_nodes:
-        return placement
-    share = measure_on_worker(placement, config, heaviest, image_count).gpu_share
-    cpus_a_card = min(node.get("CPU", 0) / node["GPU"] for node in gpu_nodes) / resources.cpus
-    wanted = min(trials, resources.parallel or trials) / sum(node["GPU"] for node in gpu_nodes)
-    packing = trials_a_card(share, cpus_a_card, wanted)
-    logger.info("A trial needs %.0f%% of a GPU's memory; running %d a card", 100 * share, packing)
-    return dataclasses.replace(placement, gpus=1 / packing)
+def _autoscaler_adds(placement: Placement, minutes: float) -> bool:
+    demand, wait = Demand(placement.bundle), Wait(placement, minutes)
+    started, declined = time.monotonic(), set[float]()
+    try:
+        while not any(map(placement.slots_on, nodes := cluster.live_nodes())):
+            demand.ask_for(1, [node.id for node in nodes])
+            report = demand.report()
+            if report is None:
+                if time.monotonic() - started > FIRST_REPORT_SECONDS:
+                    return False
+            else:
+                declined = declined | {report.serial} if report.declines else set()
+                if report.only_watches or len(declined) >= REPORTS_THAT_DECLINE:
+                    return False
+            wait.go_on(report.failure if report else "")
+            stopping.sleep(0.5)
+    finally:
+        demand.withdraw()
+    return True
 
 
-def measure_on_worker(
-    placement: Placement, config: StudyConfig, model: Method, image_count: int
-) -> Measurement:
-    arguments = model, config.recognition_in_use, image_count, placement.gpus > 0, placement.threads
-    # The process exits after one call, which frees the card.
-    measured = cluster.wait_for(placement.start_task(measure, *arguments, max_calls=1))
-    if placement.gpus and measured.device != "cuda":
-        logger.warning("Ray lists a GPU that the worker's PyTorch cannot use; it will train on CPU")
-    return measured
+def _refusal(wanted: Placement, may_grow: bool) -> str:
+    nodes = cluster.live_nodes()
+    most = Placement(*(max(n.resources.get(kind, 0) for n in nodes) for kind in ("CPU", "GPU")))
+    offer = f"this machine has {most}"
+    if may_grow:
+        offer = f"the cluster's nodes have at most {most}, and no autoscaler adds a larger one"
+    return (
+        f"a trial needs {wanted}, and {offer}; lower resources.gpus or resources.cpus, "
+        "as in --set resources.gpus=0"
+    )

@@ -5,7 +5,6 @@ import contextlib
 import datetime
 import logging
 import sys
-import time
 from collections.abc import Iterator
 from typing import get_args
 
@@ -52,7 +51,8 @@ class Progress:
         states = collections.Counter(other.state for other in self.director.ledger.trials)
         summary = ", ".join(f"{count} {state}" for state, count in states.items())
         self.line.update(
-            summary + (f"; about {self._time_left()} left" if self.director.epoch_count else "")
+            summary
+            + (f"; about {self._time_left()} left" if self.director.spending.epoch_count else "")
         )
 
     def _was_just_scored(self, trial: Trial) -> bool:
@@ -63,7 +63,7 @@ class Progress:
     def _time_left(self) -> str:
         director = self.director
         epochs, longest = director.plan.epochs_left(director.ledger.trials)
-        seconds = max(epochs / self.most_at_once, longest) * director.seconds_an_epoch()
+        seconds = max(epochs / self.most_at_once, longest) * director.spending.seconds_an_epoch()
         if minutes := director.plan.budget.minutes:
-            seconds = min(seconds, max(0, 60 * minutes - (time.monotonic() - director.clock_start)))
+            seconds = min(seconds, max(0, 60 * minutes - director.spending.elapsed_seconds()))
         return duration(seconds)

@@ -1,82 +1,77 @@
-"""The Ray side of a command."""
+"""The Ray side of a command: its trials, and its tasks such as test scoring."""
 
 import contextlib
 import dataclasses
-import logging
+import functools
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from hpo.engine.trials import Assign
 from hpo.record.trial import Trial
 from hpo.search.director import Director
-from hpo.search.plan import Plan
-from hpo.settings.study_config import StudyConfig
-from infra.environment import is_embedded
+from hpo.settings.resources import Resources
+from infra import stopping
 from infra.storage import Storage
 from trainables.inputs import StudyInputs
 from trainables.messages import Assignment
 
 if TYPE_CHECKING:
+    from hpo.engine.capacity import Capacity
     from hpo.engine.placement import Placement
-
-logger = logging.getLogger(__name__)
 
 
 class RayEngine(contextlib.ExitStack):
-    """Ray, started when there first is work for it, and left at the end of the block."""
+    """Ray, imported and started when there first is work for it, and left after the block."""
 
-    def __init__(
-        self, config: StudyConfig, root: Storage, plan: Plan, origin: dict[str, Any]
-    ) -> None:
+    def __init__(self, resources: Any, root: Storage, *_: Any) -> None:
         super().__init__()
-        self.config, self.root, self.plan, self.origin = config, root, plan, origin
-        self.placement: Placement | None = None
+        self.resources: Resources = getattr(resources, "resources", resources)
+        self.root = root
 
-    def place(self, trials: list[Trial]) -> "Placement":
-        """Decides once what each trial gets. `trials` are those that the study has so far."""
-        from hpo.engine.placement import place
+    @functools.cached_property
+    def capacity(self) -> "Capacity":
+        from hpo.engine.capacity import Capacity
+        from hpo.engine.placement import choose_placement
         from hpo.engine.user_code import ship_user_methods
         from infra.deploy import cluster
 
-        if self.placement is None:
-            self.enter_context(cluster.connected())
-            ship_user_methods()
-            counts = self.origin["data"]["splits"]["train"]
-            images = counts["sketches"] + counts["photos"]
-            left = self.plan.unstarted(trials) + sum(not trial.finished for trial in trials)
-            self.placement = place(self.config, self.plan.models()[-1], images, left)
-            if not is_embedded():
-                cluster.check_storage_from_nodes(
-                    self.root, self.placement.cpus, self.placement.gpus
-                )
-        return self.placement
+        is_local = self.enter_context(cluster.connected())
+        ship_user_methods()
+        placement = choose_placement(self.resources, may_grow=not is_local)
+        capacity = Capacity(placement, self.resources, self.root, is_local)
+        self.callback(capacity.check.close)
+        return capacity
+
+    def place(self, *_: Any) -> "Placement":
+        """Returns once a node has room for a trial and sees the storage."""
+        with self.capacity as capacity:
+            while not capacity.slots(wanted=1):
+                stopping.sleep(0.2)
+        return capacity.placement
 
     def run(self, director: Director, assign: Assign) -> None:
         from hpo.engine.tune_adapter import run_tuner
         from trainables.trainable import StudyTrainable
 
-        placement = self.place(director.ledger.trials)
-        director.gpus_a_trial = placement.gpus
-        logger.info(
-            "Up to %d trials at once, each on %g CPU and %g GPU",
-            placement.slots(),
-            placement.cpus,
-            placement.gpus,
-        )
+        placement = self.capacity.placement
+        director.spending.gpus_a_trial = placement.gpus
 
         def placed(trial: Trial) -> Assignment:
             assignment = assign(trial)
             return dataclasses.replace(assignment, inputs=placement.applied_to(assignment.inputs))
 
-        resources = {"cpu": placement.cpus, "gpu": placement.gpus}
-        run_tuner(director, placed, StudyTrainable, resources, placement.slots)
+        with self.capacity as capacity:
+            run_tuner(director, placed, StudyTrainable, placement, capacity.slots)
 
     def map(
         self, function: Callable[..., Any], inputs: StudyInputs, jobs: list[tuple[Any, ...]]
     ) -> Iterator[Any]:
         """Yields `function(inputs, *job)` for each job in turn, run on workers like a trial."""
-        from infra.deploy import cluster
+        inputs = self.capacity.placement.applied_to(inputs)
+        return self.call(function, [(inputs, *job) for job in jobs])
 
-        placement = self.place([])
-        answers = [placement.start_task(function, placement.applied_to(inputs), *j) for j in jobs]
-        return map(cluster.wait_for, answers)
+    def call(self, function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> Iterator[Any]:
+        """Yields `function(*job)` for each job in turn, each with a trial's resources."""
+        from hpo.engine.tasks import run_tasks
+
+        return run_tasks(function, jobs, self.capacity)

@@ -5,8 +5,8 @@ are then one thing, and Tune holds no state that a crash could lose.
 """
 
 import contextlib
-import io
 import logging
+import os
 import re
 import tempfile
 import time
@@ -19,16 +19,17 @@ from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from hpo.record.trial import Trial
+from hpo.engine.placement import Placement
+from hpo.engine.trials import Assign
 from hpo.search.director import Director
 from infra import stopping
 from infra.environment import default_variables, log_level
 from infra.errors import one_line
-from trainables.messages import Assignment, Setback
+from trainables.messages import Setback
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_COUNTS = 2.0
+SECONDS_BETWEEN_COUNTS = 1.0
 # The ledger is the record, so Tune keeps none and leaves signals and output to us.
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -37,38 +38,52 @@ TUNE_SETTINGS = {
     "TUNE_MAX_PENDING_TRIALS_PG": "1000",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
-RAY_OUT_OF_MEMORY = re.compile(r"killed due to the node running low on memory")
+RAY_OUT_OF_MEMORY = "killed due to the node running low on memory"
+WORKER_DID_NOT_START = "error raised in its creation task"
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 TASK_ERROR = re.compile(r"ray::\w+\.\w+\(\)")
+
+CountSlots = Callable[[int, bool], int]
+"""How many trials may run, from how many are wanted and whether all that Tune has are waiting."""
 
 
 class LedgerSearcher(Searcher):
     """Limits concurrency itself: Tune's limiter would ask for no promotion while it waits."""
 
     def __init__(
-        self, director: Director, assign: Callable[[Trial], Assignment], slots: Callable[[], int]
+        self, director: Director, assign: Assign, placement: Placement, count_slots: CountSlots
     ) -> None:
         super().__init__()
-        self.director, self.assign, self.count_slots = director, assign, slots
+        self.placement = placement
+        self.director, self.assign, self.count_slots = director, assign, count_slots
         self.numbers: dict[str, int] = {}
         self.error: Exception | None = None
-        self.slots, self.counted = slots(), time.monotonic()
+        self.slots, self.next_count = 0, 0.0
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:  # type: ignore[override]
-        self.raise_if_stopping()  # With nothing running, Tune calls only this.
-        if time.monotonic() - self.counted > SECONDS_BETWEEN_COUNTS:
-            self.slots, self.counted = self.count_slots(), time.monotonic()
-        if len(self.director.active) >= max(1, self.slots):
-            return None
-        trial = self.director.next_trial()
+        """A trial is drawn only when a node has room, so that it knows all results until then."""
+        director = self.director
+        if not director.active:  # With nothing running, Tune calls only this.
+            self.take_turn(is_starved=False)
+        trial = director.next_trial() if len(director.active) < self.slots else None
         if trial is None:
-            return None if self.director.active else Searcher.FINISHED
+            return None if director.active or director.has_work() else Searcher.FINISHED
         self.numbers[trial_id] = trial.number
         return {"assignment": self.assign(trial)}
 
-    def raise_if_stopping(self) -> None:
+    def take_turn(self, is_starved: bool) -> None:
+        """What the control loop owes to others, at a place where it is safe to stop."""
         if self.error:
             raise self.error
         stopping.raise_if_requested()
+        if time.monotonic() >= self.next_count:
+            self.director.tick()
+            before, wanted = self.slots, self.director.trials_wanted()
+            self.slots = self.count_slots(wanted, is_starved)
+            if self.slots not in (0, before):
+                trials = "1 trial" if self.slots == 1 else f"{self.slots} trials"
+                logger.info("Up to %s at once, each on %s", trials, self.placement)
+            self.next_count = time.monotonic() + SECONDS_BETWEEN_COUNTS
 
     def on_trial_complete(self, *_: Any, **__: Any) -> None:
         """The scheduler has already told the director."""
@@ -97,19 +112,26 @@ class LedgerScheduler(FIFOScheduler):
         # Tune passes no error here, but has just written it to the driver's disk.
         number = self.numbers[trial.trial_id]
         with self._keeping_errors():
-            text = Path(trial.error_file).read_text().strip()
-            if RAY_OUT_OF_MEMORY.search(text):
-                self.director.on_report(number, Setback("out_of_memory", "Ray ended the worker"))
+            text = COLOUR.sub("", Path(trial.error_file).read_text().strip())
+            last_line = one_line(text.splitlines()[-1])
+            if RAY_OUT_OF_MEMORY in text:
+                reason = "its node ran low on memory, and Ray ended its worker"
+                self.director.on_report(number, Setback("out_of_memory", reason))
+            elif WORKER_DID_NOT_START in text:  # Before any training, so the node is to blame.
+                reason = f"its worker did not start: {last_line}"
+                logger.warning("Trial %d: %s", number, reason)
+                self.director.on_failure(number, reason, worker_lost=True)
             elif TASK_ERROR.search(text):
                 logger.warning("Trial %d raised an error:\n%s", number, text)
-                self.director.on_failure(number, one_line(text.splitlines()[-1]), worker_lost=False)
+                self.director.on_failure(number, last_line, worker_lost=False)
             else:
                 logger.warning("Trial %d lost its worker", number)
                 self.director.on_failure(number, "its worker was lost", worker_lost=True)
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
-        """Tune starts pending trials by itself. It calls this every turn: a safe place to stop."""
-        self.searcher.raise_if_stopping()
+        """Tune starts pending trials by itself. It calls this every turn."""
+        states = {trial.status for trial in tune_controller.get_live_trials()}
+        self.searcher.take_turn(is_starved=states == {TuneTrial.PENDING})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FIFOScheduler, ()
@@ -125,21 +147,22 @@ class LedgerScheduler(FIFOScheduler):
 
 def run_tuner(
     director: Director,
-    assign: Callable[[Trial], Assignment],
+    assign: Assign,
     trainable: type[tune.Trainable],
-    resources: dict[str, float],
-    slots: Callable[[], int],
+    placement: Placement,
+    count_slots: CountSlots,
 ) -> None:
-    searcher = LedgerSearcher(director, assign, slots)
+    searcher = LedgerSearcher(director, assign, placement, count_slots)
     scheduler = LedgerScheduler(searcher)
     with (
         default_variables(TUNE_SETTINGS),
         log_level("ray.tune", logging.CRITICAL),
         tempfile.TemporaryDirectory(prefix="hpo-tune-") as scratch,
-        contextlib.redirect_stdout(io.StringIO()),
+        Path(os.devnull).open("w") as nowhere,
+        contextlib.redirect_stdout(nowhere),
     ):
         tune.Tuner(
-            tune.with_resources(trainable, resources),
+            tune.with_resources(trainable, tune.PlacementGroupFactory([placement.bundle])),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
                 scheduler=scheduler,

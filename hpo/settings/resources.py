@@ -11,9 +11,11 @@ class Resources(Settings):
     cpus: Positive = 1
     """Cores a trial, which is also its number of threads."""
     gpus: Literal["auto"] | Annotated[float, Field(ge=0, le=1)] = "auto"
-    """GPUs a trial, up to 1. `auto` uses GPUs where there are any, packed by measured memory."""
+    """GPUs a trial, up to 1. `auto` is 1 where Ray has or can add a GPU, and otherwise 0."""
     parallel: Count | None = None
-    """The most trials at once. Default: all that fit."""
+    """The most trials at once. Default: all that fit, also on nodes that can be added."""
+    wait_minutes: Positive = 30
+    """How long nothing may run for want of a node, before the study stops resumably."""
 
     @property
     def threads(self) -> int:

@@ -17,8 +17,8 @@ def connect(address: str) -> JobSubmissionClient:
     if not address.startswith(("http://", "https://")):
         raise InfraError(f"--address is {address}; give the job server, as in http://head:8265")
     os.environ["RAY_API_SERVER_ADDRESS"] = address  # Ray prefers the environment to an argument.
-    logging.getLogger("ray").setLevel(logging.WARNING)
-    logging.getLogger("ray.dashboard.modules.dashboard_sdk").setLevel(logging.WARNING)
+    for name in "ray", "ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk":
+        logging.getLogger(name).setLevel(logging.WARNING)
     try:
         client = JobSubmissionClient(address)
         client.list_jobs()
