@@ -4,7 +4,6 @@ import dataclasses
 import logging
 import time
 from collections.abc import Callable
-from typing import Any
 
 from hpo.record.ledger import Ledger
 from hpo.record.trial import STOPPED, State, Trial
@@ -207,14 +206,3 @@ class Director:
         for listener in self.listeners:
             listener(trial)
         return trial
-
-    def __getattr__(self, name: str) -> Any:  # Until the engine reads `spending`.
-        return getattr(self.spending, name)
-
-    @property
-    def gpus_a_trial(self) -> float:
-        return self.spending.gpus_a_trial
-
-    @gpus_a_trial.setter
-    def gpus_a_trial(self, gpus: float) -> None:
-        self.spending.gpus_a_trial = gpus
