@@ -23,6 +23,7 @@ from trainables import files
 logger = logging.getLogger(__name__)
 
 FACES, FACE_WIDTH, HEADING_HEIGHT, FONT_SIZE = 6, 128, 32, 20
+FACES_IN_MLFLOW = 3  # It shows a picture as a small square.
 MOST_COMPARED = 24  # The worst cases are looked for among this many.
 
 
@@ -48,7 +49,7 @@ def draw_faces(study: Study) -> dict[str, bytes]:
                 logger.warning("The report shows no faces of trial %d: %s", trial.number, error)
     if len(columns) == 1:
         return {}
-    chosen = {"faces": np.arange(count)[:FACES]}
+    chosen = {"faces": np.arange(count)[:FACES], "winner": np.arange(count)[:FACES_IN_MLFLOW]}
     if validation.pair_count:
         columns[f"real {wanted_name}"] = real = wanted[:count]
         chosen["worst"] = score_pairs(ssim, leader, real, torch.device("cpu")).argsort()[:FACES]

@@ -102,6 +102,9 @@ class Mirror:
         found = {name: results.read(name) for name in results.sizes() if name[0] != "."}
         tracker.remove_files(PARENT, lambda name: is_picture(name) and name not in found)
         tracker.log_files(PARENT, found)
+        if faces := found.get("winner.png") or found.get("faces.png"):
+            with contextlib.suppress(OSError):  # A damaged picture must not hold up the model.
+                tracker.replace_picture(PARENT, faces)
         for other, run in tracker.runs.items():
             if run.run_id == tags.get(BEST_HOLDER_TAG):
                 tracker.remove_files(other, lambda name: name == BEST)

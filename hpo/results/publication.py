@@ -9,7 +9,7 @@ from hpo.results.trained import store_graphs
 FOLDER, BEST = "results", "best.yaml"
 
 _PICTURE = re.compile(
-    r"(faces|worst|edges|curves|cmc|trade-off|cost|importance|early|pair|settings-\d+"
+    r"(faces|winner|worst|edges|curves|cmc|trade-off|cost|importance|early|pair|settings-\d+"
     r"|alpha-beta|parts)\.png"  # The last two are those of 0.2.0.
 )
 

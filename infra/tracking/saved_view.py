@@ -8,7 +8,7 @@ from typing import Any
 
 KEY = "leaderboard"
 TAG = f"mlflow.sharedViewState.{KEY}"
-IMAGE_KEY = "validation"
+IMAGE_KEY, WINNER_IMAGE_KEY = "validation", "winner and baseline"
 ORDER_TAG = "standing"
 
 
@@ -24,11 +24,13 @@ def leaderboard(
     """`curve` is the objective by epoch, and the first of `scores` its best."""
     line = {"metricKey": curve, "selectedMetricKeys": [curve], "xAxisKey": "step", "range": {}}
     parallel = {"selectedParams": params, "selectedMetrics": scores[:1], "showAllRuns": True}
-    faces = {"imageKeys": [IMAGE_KEY], "step": image_step, "showRunParams": False}
+    faces = {"type": "IMAGE", "showRunParams": False}
     sections: dict[str, tuple[int, dict[str, Any]]] = {
         "Settings": (360, {"type": "PARALLEL", **parallel}),
         "Curves": (360, {"type": "LINE", "lineSmoothness": 0, **line}),
-        "Faces": (620, {"type": "IMAGE", **faces}),
+        # A card lists its runs from the last up, so the winner needs one of its own.
+        "Winner": (440, faces | {"imageKeys": [WINNER_IMAGE_KEY], "step": 0}),
+        "Faces": (720, faces | {"imageKeys": [IMAGE_KEY], "step": image_step}),
     }
     widths = {"tags.`state`": 110} | {f"metrics.`{name}`": 120 for name in scores}
     widths["metrics.`epochs_trained`"] = 140
@@ -52,7 +54,7 @@ def leaderboard(
             for name, (height, _) in sections.items()
         ],
         "compareRunCharts": [
-            chart | {"uuid": chart["type"], "metricSectionId": name}
+            chart | {"uuid": f"{name} chart", "metricSectionId": name}
             for name, (_, chart) in sections.items()
         ],
     }

@@ -118,12 +118,18 @@ class Tracker:
                 Path(folder, name).write_bytes(content)
             self.client.log_artifacts(self.runs[key].run_id, folder)
 
-    def remove_files(self, key: str, is_stale: Callable[[str], bool]) -> None:
+    def remove_files(self, key: str, is_stale: Callable[[str], bool], folder: str = "") -> None:
         run_id = self.runs[key].run_id
-        for file in self.client.list_artifacts(run_id):
+        for file in self.client.list_artifacts(run_id, folder or None):
             if is_stale(file.path):
                 uri = self.client.get_run(run_id).info.artifact_uri
                 artifacts.erase(self.location, uri, run_id, file.path)
+
+    def replace_picture(self, key: str, png: bytes) -> None:
+        """For a run that shows one picture only."""
+        self.remove_files(key, lambda _: True, "images")
+        image = Image.open(io.BytesIO(png), formats=["PNG"])
+        self.client.log_image(self.runs[key].run_id, image, key=saved_view.WINNER_IMAGE_KEY)
 
     def log_image_model(self, key: str, name: str, onnx_model: bytes) -> str:
         """Logs a network from images to images, and returns its URI."""

@@ -70,7 +70,9 @@ def test_the_report_opens_offline_and_fits_the_screen(finished, page, tmp_path, 
         expect(page.locator("body")).to_contain_text(words)
 
 
-def test_a_moved_storage_with_a_reused_name_and_a_confirmed_winner_in_mlflow(page, tmp_path):
+def test_a_moved_storage_with_a_reused_name_and_a_confirmed_winner_in_mlflow(
+    finished, page, tmp_path
+):
     """The baseline is the worst of 13 trials, and `confirm` chose the second best."""
     old, port = tmp_path / "old", free_port()
     settings = {"epochs": 2, "pictured": [2], "scheduler": {"kind": "none"}}
@@ -84,7 +86,8 @@ def test_a_moved_storage_with_a_reused_name_and_a_confirmed_winner_in_mlflow(pag
     winner = ranked(made_up_study(old, score=score, trials=13, **settings).trials)[1]
     sync_study("tiny", old)
     storage = old.rename(tmp_path / "new? #1 50%41")
-    published(storage, winner=winner.number)
+    sheet = (finished.storage / "tiny/results/winner.png").read_bytes()
+    published(storage, winner=winner.number).storage.write("results/winner.png", sheet)
 
     with hpo(tmp_path, "ui", "--port", port, "--storage", storage) as ui:
         link = ui.until(lambda: re.search(r"tiny: (\S+)\n", ui.output))[1]
@@ -105,15 +108,13 @@ def test_a_moved_storage_with_a_reused_name_and_a_confirmed_winner_in_mlflow(pag
         page.screenshot(path=tmp_path / "charts.png")
         page.get_by_text("Parallel Coordinates").first.hover()
         page.mouse.wheel(0, 850)  # A chart is drawn when it comes into view.
+        cards = page.get_by_test_id("experiment-view-compare-runs-card")
+        expect(cards.filter(has_text="winner and baseline").locator("img")).to_be_in_viewport()
         page.wait_for_function(
             "[...document.querySelectorAll('img[src^=blob]')]"
-            ".filter(image => image.naturalWidth).length >= 9"
+            ".filter(image => image.naturalWidth).length >= 5"
         )
-        card = page.get_by_test_id("experiment-view-compare-runs-card").filter(
-            has=page.locator("img[src^=blob]")
-        )
-        for name in f"{winner.number:03} winner", "000 baseline":
-            expect(card.get_by_text(name)).to_be_in_viewport()
+        expect(cards.filter(has_text="validation")).to_contain_text("000 baseline")
         page.screenshot(path=tmp_path / "faces.png")
 
         page.goto(page.url.replace("compareRunsMode=CHART", "compareRunsMode=TABLE"))
