@@ -63,7 +63,8 @@ def effects_at(trials: list[Trial], epoch: int) -> Effects:
     columns = {name: _columns([trial.params.get(name) for trial in trials]) for name in names}
     waiting = {name: found for name, found in columns.items() if found}
     threshold, total = FALSE_ALARMS / max(1, len(waiting)), float(ranks @ ranks)
-    design, clear, shares = [np.ones(len(trials))], [], {}
+    design, clear = [np.ones(len(trials))], []
+    shares: dict[str, float] = {}
     while waiting and total:
         gains = {name: _gain(ranks, design, found) for name, found in waiting.items()}
         shares |= {name: explained / total for name, (_, explained) in gains.items()}

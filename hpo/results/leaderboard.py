@@ -129,7 +129,7 @@ def summary(study: Study) -> str:
 
 def _variants_summary(study: Study, best: Trial) -> str:
     objective, variants, tests = study.ledger.objective, ranked_variants(study.trials), {}
-    mean = statistics.fmean(trial.score(objective) or 0 for trial in variants[0])
+    mean = statistics.fmean(trial.best_scores[objective] for trial in variants[0])
     count = len(variants[0])
     text = (
         f"{shown(best.label)} leads with a mean validation {objective} of {shown(mean)} over "
@@ -138,7 +138,7 @@ def _variants_summary(study: Study, best: Trial) -> str:
     )
     scored = study.test_scores
     for seeds in variants:
-        found = [scored.get(trial.number, {}).get(objective) for trial in seeds]
+        found: list[Any] = [scored.get(trial.number, {}).get(objective) for trial in seeds]
         if None not in found:
             tests[seeds[0].label] = statistics.fmean(found)
     first = min(tests, key=lambda label: as_loss(objective, tests[label]), default=best.label)

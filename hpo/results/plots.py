@@ -1,5 +1,7 @@
 """The charts of scores: by epoch, against each other, against cost, and by rank."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -38,7 +40,8 @@ def _curves(study: Study) -> Figure | None:
         numbers = [t.number for t in trials if (t.state == "completed") == (label == "completed")]
         if lines := [curves[number] for number in numbers if number in curves]:
             axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.8))
-            axes.scatter(*np.array([line[-1] for line in lines]).T, 12, colour, label=label)
+            ends = np.array([line[-1] for line in lines])
+            axes.scatter(ends[:, 0], ends[:, 1], s=12, c=colour, label=label)
     if 0 in curves and trials[0].label == BASELINE:
         axes.plot(*curves[0].T, color=style.BASELINE_COLOUR, linewidth=2.2, label=BASELINE)
     if best and best.best_epoch:
@@ -74,7 +77,10 @@ def _seconds_to_best(trial: Trial) -> float:
 
 
 def _scatter(
-    study: Study, points: list[tuple[Trial, float | None, float | None]], xlabel: str, score: str
+    study: Study,
+    points: Sequence[tuple[Trial, float | None, float | None]],
+    xlabel: str,
+    score: str,
 ) -> Figure | None:
     known = [(trial, x, y) for trial, x, y in points if x is not None and y is not None]
     if not known:

@@ -72,7 +72,7 @@ def _each_against_score(
             values = _as_places(axes, values) + jitter.uniform(-0.15, 0.15, len(own))
         else:
             _scale(axes, "x", span, values)
-        scores = [trial.score(objective) or 0.0 for trial in own]
+        scores = [trial.best_scores[objective] for trial in own]
         style.scatter_trials(axes, study, list(zip(own, values, scores, strict=True)), size=16)
         axes.set_xlabel(style.plain(name, 24))
     label = style.score_label(objective) if rows > 1 else f"validation {heading(objective)}"
@@ -113,20 +113,24 @@ def _pair(study: Study, trials: list[Trial], spans: dict[str, BaseDistribution])
     figure = style.new_figure(4)
     axes = figure.subplots()
 
-    def places(chosen: list[Trial]) -> list[list[float]]:
-        return [[trial.config[name] for trial in chosen] for name in spans]
+    def places(chosen: list[Trial]) -> tuple[list[float], list[float]]:
+        xs, ys = ([trial.config[name] for trial in chosen] for name in spans)
+        return xs, ys
 
     if early := [trial for trial in trials if trial.state != "completed"]:
-        axes.scatter(*places(early), 20, "none", edgecolors=style.GREY, label="stopped early")
+        axes.scatter(*places(early), s=20, c="none", edgecolors=style.GREY, label="stopped early")
     if done := [trial for trial in trials if trial.state == "completed"]:
         colours = "viridis" if as_loss(objective, 1) > 0 else "viridis_r"
-        dots = axes.scatter(*places(done), 45, [t.score(objective) for t in done], cmap=colours)
+        scores = [trial.best_scores[objective] for trial in done]
+        dots = axes.scatter(*places(done), s=45, c=scores, cmap=colours)
         figure.colorbar(dots, label=style.score_label(objective))
-    axes.scatter(*places([baseline]), 45, style.BASELINE_COLOUR, marker="D", label=BASELINE)
-    if best:
-        ring: dict[str, Any] = {"edgecolors": style.WINNER_COLOUR, "linewidths": 1.5}
-        axes.scatter(*places([best]), 170, "none", label=f"winner, trial {best.number}", **ring)
-    for side, name, values in zip("xy", spans, places([baseline, *trials]), strict=True):
+    if spans.keys() <= baseline.config.keys():  # It may be older than a field.
+        axes.scatter(*places([baseline]), s=45, c=style.BASELINE_COLOUR, marker="D", label=BASELINE)
+        trials.append(baseline)
+    if best and spans.keys() <= best.config.keys():
+        ring: dict[str, Any] = {"s": 170, "c": "none", "edgecolors": style.WINNER_COLOUR}
+        axes.scatter(*places([best]), label=f"winner, trial {best.number}", **ring)
+    for side, name, values in zip("xy", spans, places(trials), strict=True):
         _scale(axes, side, spans[name], values)
         axes.set(**{f"{side}label": style.plain(name)})
     style.add_legend(figure)

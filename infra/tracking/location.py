@@ -126,7 +126,3 @@ def explained(error: Exception) -> str:
     if re.search("NewConnectionError|NameResolutionError|timeout exception", text):
         return "the server does not answer"
     return one_line(error)
-
-
-def answers(location: TrackingLocation) -> bool:
-    return problem_with(location) is None
