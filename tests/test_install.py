@@ -28,6 +28,11 @@ SHORTER = {
 }
 
 
+def words_of(line):
+    """As a shell has them, which starts a comment only at the start of a word."""
+    return shlex.split(line.partition(" #")[0])
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -66,7 +71,7 @@ def test_the_readme_works_from_the_wheel_beside_a_stray_model(installed, faces, 
     shutil.copytree(faces / "test/sketches", home / "new-sketches")
     readme = (REPOSITORY / "README.md").read_text().replace("s3://my-bucket", bucket)
     for line in re.findall(r"^(?:hpo|python start\.py) (?!test)(.+)$", readme, re.MULTILINE):
-        verb, *arguments = shlex.split(line, comments=True)
+        verb, *arguments = words_of(line)
         command = [installed, verb, *arguments, *SHORTER.get(verb, [])]
         if verb == "ui":
             port = servers.free_port()
@@ -83,7 +88,8 @@ def test_the_readme_works_from_the_wheel_beside_a_stray_model(installed, faces, 
     assert open_study("demo", home / "studies").origin["data"]["synthetic"]
     assert open_study("quick", home / "studies").verdict
     assert open_study("paper", f"{bucket}/studies").best
-    assert len(list((home / "photos").glob("*.png"))) == 3
+    assert "| Baseline |" in (home / "comparison/table.md").read_text()
+    assert len(list((home / "translated").glob("*.png"))) == 3
 
 
 def test_the_commands_in_the_docs_parse():
@@ -94,4 +100,18 @@ def test_the_commands_in_the_docs_parse():
     )
     assert len(commands) >= 8
     for command in commands:
-        build_parser().parse_args(shlex.split(command, comments=True))
+        build_parser().parse_args(words_of(command))
+
+
+def test_the_links_in_the_docs_lead_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.+)$", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in *REPOSITORY.glob("*.md"), *(REPOSITORY / "docs").glob("*.md"):
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert not broken

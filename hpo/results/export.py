@@ -12,7 +12,6 @@ from hpo.record.study import Study
 from hpo.record.trial import Trial
 from hpo.results.configuration import as_yaml
 from hpo.results.templating import render
-from hpo.results.trained import load_generators as load_generators
 from hpo.results.trained import onnx_graphs, stored_weights
 from infra.storage.local import write_atomically
 from model.errors import InputError

@@ -18,7 +18,7 @@ def test_a_study_ends_with_a_leaderboard_pictures_and_the_best_configuration(fin
     assert "pruned" in {trial.state for trial in study.trials}
     for expected in "left)", "leads with validation fid", "best.yaml", "faces.png":
         assert expected in finished.output
-    assert Image.open(finished.storage / "tiny/results/faces.png").height >= 3 * 128
+    assert Image.open(finished.storage / "tiny/results/faces.png").width == 4 * 128
 
 
 def test_the_embedded_mode_stays_on_loopback(finished):
