@@ -26,9 +26,9 @@ def run_study(config: StudyConfig, storage: str | Path) -> Study:
     from hpo.workflows.test_scoring import score_test_set
 
     root = open_root(storage, config.storage_patience)
-    with stopping.stop_between_writes(), RayEngine(config, root, plan, checked.origin) as engine:
+    with stopping.stop_between_writes(), RayEngine(config.resources, root) as engine:
         if not checked.ledger.begun:  # A study that cannot be placed leaves nothing behind.
-            engine.place([])
+            engine.place()
         with claimed(root, config.name) as study:
             verb = "Resuming" if study.ledger.begun else "Starting"
             logger.info("%s the study in %s", verb, study.storage.uri)
