@@ -57,7 +57,7 @@ def confirm_study(
                 retrials.ledger.begin(retrials.name, **origin)
             preparation.note_settings(retrials, config)
             inputs = preparation.study_inputs(study, plan.models())
-            engine = stack.enter_context(RayEngine(config, root, plan, study.origin))
+            engine = stack.enter_context(RayEngine(config.resources, root))
             with mirrored(retrials):
                 run_trials(retrials, Director(retrials.ledger, plan), inputs, None, engine.run)
                 fresh = [t for t in retrials.trials if t.config["seed"] in fresh_seeds]
