@@ -20,7 +20,7 @@ from model.metrics.names import WORKING_SIZE
 def validation_protocol(root: Storage, config: StudyConfig, data: Dataset) -> dict[str, Any]:
     fid_weights = local_weights(root, config.fid_weights)
     given, _ = given_and_wanted(config.direction, data.validation.sketches, data.validation.photos)
-    counts = {"generated": len(given), "real": sum(map(len, _real_images(config, data)))}
+    counts = {"generated": len(given), "real": len(_real_images(config, data))}
     protocol = pretrained.protocol(
         config.fid_weights, fid_weights, config.base.image_size, **counts
     )
@@ -54,11 +54,9 @@ def encode_real_features(root: Storage, config: StudyConfig, data: Dataset) -> b
 
     device = driver_device(config.resources.gpus)
     evaluator = Evaluator(config.fid_weights, device, functools.partial(local_weights, root))
-    real = np.concatenate(_real_images(config, data))
+    real = _real_images(config, data)
     return validation.encode_real_features(evaluator, real, config.objective)
 
 
-def _real_images(config: StudyConfig, data: Dataset) -> list[np.ndarray]:
-    """What validation FID compares with: all of the scored kind outside the test set."""
-    splits = data.train, data.validation
-    return [given_and_wanted(config.direction, s.sketches, s.photos)[1] for s in splits]
+def _real_images(config: StudyConfig, data: Dataset) -> np.ndarray:
+    return given_and_wanted(config.direction, data.reference_sketches, data.reference_photos)[1]
