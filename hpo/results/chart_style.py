@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -54,6 +55,16 @@ def add_legend(figure: Figure, columns: int = 2) -> None:
     )
 
 
+def variant_colours(study: Study) -> dict[str, Any]:
+    palette = colormaps["tab10" if len(study.config.variants) <= 10 else "tab20"]
+    return {label: palette(index % palette.N) for index, label in enumerate(study.config.variants)}
+
+
+def new_score_figure(study: Study) -> Figure:
+    """With room for a legend of the variants."""
+    return new_figure(4 + 0.22 * max(0, len(study.config.variants) - 2))
+
+
 def scatter_trials(
     axes: Axes, study: Study, points: Sequence[tuple[Trial, float, float]], size: float = 26
 ) -> None:
@@ -66,6 +77,12 @@ def scatter_trials(
         BASELINE: {"s": 1.6 * size, "color": BASELINE_COLOUR, "marker": "D"},
         "winner": {"s": 6 * size, "color": WINNER_COLOUR, "marker": "*"},
     }
+
+    for label, colour in variant_colours(study).items():
+        if seeds := [(x, y) for trial, x, y in points if trial.label == label]:
+            axes.scatter(*zip(*seeds, strict=True), s=size, color=colour, label=plain(label, 45))
+    if study.config.variants:
+        styles = {"winner": styles["winner"] | {"color": "black"}}
 
     def kinds(trial: Trial) -> list[str]:
         marks = [BASELINE] * (trial.label == BASELINE) + ["winner"] * (trial.number == winner)

@@ -34,18 +34,20 @@ def _curves(study: Study) -> Figure | None:
     }
     if not curves:
         return None
-    figure = style.new_figure(4)
+    figure = style.new_score_figure(study)
     axes = figure.subplots()
-    for label, colour in ("stopped early", style.GREY), ("completed", style.COMPLETED_COLOUR):
-        numbers = [t.number for t in trials if (t.state == "completed") == (label == "completed")]
+    colours = style.variant_colours(study)
+    colours = colours or {"stopped early": style.GREY, "completed": style.COMPLETED_COLOUR}
+    for label, colour in colours.items():
+        numbers = [trial.number for trial in trials if _group(study, trial) == label]
         if lines := [curves[number] for number in numbers if number in curves]:
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.8))
+            axes.add_collection(LineCollection(lines, colors=[colour], linewidths=0.8))
             ends = np.array([line[-1] for line in lines])
-            axes.scatter(ends[:, 0], ends[:, 1], s=12, c=colour, label=label)
-    if 0 in curves and trials[0].label == BASELINE:
+            axes.scatter(ends[:, 0], ends[:, 1], s=12, color=colour, label=style.plain(label, 45))
+    if 0 in curves and not study.config.variants:
         axes.plot(*curves[0].T, color=style.BASELINE_COLOUR, linewidth=2.2, label=BASELINE)
     if best and best.best_epoch:
-        if best.label != BASELINE:
+        if best.label != BASELINE and not study.config.variants:
             axes.plot(*curves[best.number].T, color=style.WINNER_COLOUR, linewidth=2.2)
         point = best.best_epoch.number, best.best_epoch.scores[objective]
         style.scatter_trials(axes, study, [(best, *point)])
@@ -53,8 +55,14 @@ def _curves(study: Study) -> Figure | None:
         axes.axvline(rung, color="black", linestyle=":", linewidth=0.8, label="rung")
     axes.set(xlabel="epoch", ylabel=style.score_label(objective))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    style.add_legend(figure)
+    style.add_legend(figure, columns=1 if study.config.variants else 2)
     return figure
+
+
+def _group(study: Study, trial: Trial) -> str:
+    if study.config.variants:
+        return trial.label
+    return "completed" if trial.state == "completed" else "stopped early"
 
 
 def _fid_against_lpips(study: Study) -> Figure | None:
@@ -85,12 +93,12 @@ def _scatter(
     known = [(trial, x, y) for trial, x, y in points if x is not None and y is not None]
     if not known:
         return None
-    figure = style.new_figure(4)
+    figure = style.new_score_figure(study)
     axes = figure.subplots()
     style.scatter_trials(axes, study, known)
     axes.set(xlabel=xlabel, ylabel=style.score_label(score))
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    style.add_legend(figure)
+    style.add_legend(figure, columns=1 if study.config.variants else 2)
     return figure
 
 

@@ -10,13 +10,13 @@ import shutil
 import optuna
 import pytest
 import yaml
+from optuna.distributions import CategoricalDistribution
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from hpo.record.study import claimed, open_root
 from hpo.record.trial import Trial
 from hpo.results import analysis, effects, leaderboard
 from hpo.results.report import report_html
-from hpo.search.asha import Asha
 from hpo.settings.scheduler import Scheduler
 from tests.hpo.made_up import made_up_study, published
 from tests.support import REPOSITORY
@@ -58,7 +58,7 @@ def recorded_trials(reduction):
     rows = list(csv.DictReader((REPOSITORY / "benchmarks/curves/quick.csv").open()))[1:]
     curves = [[float(row.pop(f"epoch_{epoch}")) for epoch in range(1, 10)] for row in rows]
     lengths, going = [9] * len(rows), list(range(len(rows)))
-    for rung in Asha(Scheduler(first_rung=1, reduction=reduction), 9).rungs if reduction else ():
+    for rung in Scheduler(first_rung=1, reduction=reduction).rungs(9) if reduction else ():
         going.sort(key=lambda index: min(curves[index][:rung]))
         for index in going[-(-len(going) // reduction) :]:
             lengths[index] = rung
@@ -123,6 +123,24 @@ def test_variants_of_two_methods_are_led_by_the_mean_and_keep_their_names_as_tex
     assert r",'=steady\x1b[2J$," in outputs[1]
     assert "generated sketches" in outputs[3]
     assert not any("\x1b" in output for output in outputs)
+
+
+@pytest.mark.filterwarnings("ignore:Choices for a categorical")
+def test_text_and_list_fields_of_a_method_that_is_not_at_hand(storage, cli, tmp_path):
+    made_up_study(storage, trials=1)
+    choices = {"norm": ("batch", "$group_\x07", "none"), "kernels": ((3, 3), (5, 7))}
+    spans = {name: CategoricalDistribution(values) for name, values in choices.items()}
+    with claimed(open_root(storage), "tiny") as study:
+        for number in range(1, 13):
+            params = {name: values[number % len(values)] for name, values in choices.items()}
+            study.ledger.add(params, spans, params | {"method": "absent:Net", "seed": 0})
+            study.ledger.record(number, Epoch(1, scores={"fid": 20.0 * (number % 3) + number}))
+            study.ledger.set_state(number, "completed")
+    assert r"$group_\x07  [5, 7]" in cli("status", "tiny")[1]
+    assert cli("report", "tiny", "--to", "report.html")[0] == 0
+    page = (tmp_path / "report.html").read_text()
+    assert "beyond chance on <b>norm</b>" in page
+    assert "\x07" not in page
 
 
 def test_the_leaderboard_shows_what_was_searched_in_any_width(storage):
