@@ -1,22 +1,27 @@
 """The share of a trial's time that storage costs, at the paper's sizes on a slow connection.
 
-The real TrialRun drives a stand-in whose step sleeps 10 ms. Every score is a new best, which is
-the worst case. `lost` is 1 - (time with nothing to store) / (time taken), from the first step until
-the last report is handed over, so it includes the wait for the last weights. The trial then pauses.
-Its checkpoint uploads beside the worker's next trial; `lost_if_last` counts that upload too, as
-for a worker that has nothing more to do. `waiting` stores as release 0.2.0 did.
+The real TrialRun drives a stand-in whose step sleeps 10 ms, until it pauses. Every score is a new
+best, which is the worst case, and checkpoints come three times as often as by default. Each figure
+is 1 - (steps x the median step) / (time taken), so copies of the weights count as lost too. They
+differ in where the time ends:
+
+steps      at the last step
+stretch    at the last report, which waits for the last weights. The worker is then free
+if_last    when the pause's checkpoint is stored, as for a worker with no further trial to train
+
+The row `waiting` stores as release 0.2.0 did.
 """
 
 import argparse
 import copy
 import functools
 import itertools
+import statistics
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
-from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -39,7 +44,7 @@ class SlowStorage:
     """One connection, which writes share by turns. It keeps nothing."""
 
     def __init__(self) -> None:
-        self.lock, self.free_at, self.written = threading.Lock(), 0.0, 0
+        self.lock, self.free_at = threading.Lock(), 0.0
 
     def child(self, name: str) -> "SlowStorage":
         return self
@@ -49,7 +54,6 @@ class SlowStorage:
             size = min(PACKET_BYTES, len(content) - start)
             with self.lock:
                 self.free_at = done = max(self.free_at, time.perf_counter()) + size / BYTES_A_SECOND
-                self.written += size
             time.sleep(max(0, done - time.perf_counter()))
 
 
@@ -57,11 +61,14 @@ class StandInTrainer:
     def __init__(self, config: HECycleGAN) -> None:
         self.epoch, self.recognisers, self.networks = 0, None, config.generators()
         self.state = torch.ones(CHECKPOINT_BYTES // 4)
+        self.steps: list[float] = []
 
     def train_epoch(self) -> dict[str, float]:
         for _ in range(STEPS):
+            started = time.perf_counter()
             time.sleep(STEP_SECONDS)
-        self.epoch += 1
+            self.steps.append(time.perf_counter() - started)
+        self.epoch, self.last_step = self.epoch + 1, time.perf_counter()
         return {}
 
     def generators(self) -> torch.nn.ModuleDict:
@@ -71,8 +78,15 @@ class StandInTrainer:
         state = {"state": self.state.clone().numpy()}
         return functools.partial(tensor_file.encode, "checkpoint", state)
 
+    def lost(self, started: float, free: float, stored: float) -> dict[str, float]:
+        stepping = len(self.steps) * statistics.median(self.steps)
+        ends = {"steps": self.last_step, "stretch": free, "if_last": stored}
+        return {f"{k}_percent": 100 * (1 - stepping / (end - started)) for k, end in ends.items()}
 
-def in_the_background(config: HECycleGAN, epochs: int, checkpoint_seconds: float) -> dict[str, Any]:
+
+def in_the_background(
+    config: HECycleGAN, epochs: int, checkpoint_seconds: float
+) -> dict[str, float]:
     storage, trainer, scores = SlowStorage(), StandInTrainer(config), itertools.count(0, -1)
     images = np.zeros((4, 256, 256, 3), np.uint8)
     inputs = StudyInputs("", "", None, 0, {}, "", "", "fid", checkpoint_seconds=checkpoint_seconds)
@@ -92,16 +106,12 @@ def in_the_background(config: HECycleGAN, epochs: int, checkpoint_seconds: float
         for _ in range(epochs):
             assert isinstance(run.next_report(), Epoch)
         run.close()
-    free = time.perf_counter() - started
+    free = time.perf_counter()
     checkpoints.wait()
-    return {
-        "seconds": free,
-        "until_stored": time.perf_counter() - started,
-        "bytes": storage.written,
-    }
+    return trainer.lost(started, free, time.perf_counter())
 
 
-def waiting(config: HECycleGAN, epochs: int) -> dict[str, Any]:
+def waiting(config: HECycleGAN, epochs: int) -> dict[str, float]:
     """A checkpoint at each score, which waits for the one before. Weights go before the report."""
     storage, trainer, writing = SlowStorage(), StandInTrainer(config), None
     started = time.perf_counter()
@@ -113,37 +123,21 @@ def waiting(config: HECycleGAN, epochs: int) -> dict[str, Any]:
                     writing.result()
                 writing = thread.submit(lambda made: storage.write("", made()), trainer.snapshot())
                 storage.write("", encode_weights(trainer.generators(), config, epoch))
-    seconds = time.perf_counter() - started
-    return {"seconds": seconds, "until_stored": seconds, "bytes": storage.written}
+    return trainer.lost(started, time.perf_counter(), time.perf_counter())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--epochs", type=int, default=80, help="until the pause; a multiple of 5")
-    parser.add_argument("--checkpoint-seconds", type=float, default=120)
+    parser.add_argument("--epochs", type=int, default=100, help="until the pause; a multiple of 5")
+    parser.add_argument("--checkpoint-seconds", type=float, default=40)
     parser.add_argument("--waiting-epochs", type=int, default=10, help="0 leaves that row out")
     parser.add_argument("--json", action="store_true")
     options, config = parser.parse_args(), HECycleGAN(epochs=100_000)
     torch.set_num_threads(1)
-    trainer, started = StandInTrainer(config), time.perf_counter()
-    for _ in range(SCORE_EVERY):
-        trainer.train_epoch()
-    an_epoch = (time.perf_counter() - started) / SCORE_EVERY
-    del trainer
-
-    def row(way: str, epochs: int, taken: dict[str, Any]) -> dict[str, Any]:
-        return {
-            "storing": way,
-            "epochs": epochs,
-            "written_mb": taken["bytes"] / 1e6,
-            "lost_percent": 100 * (1 - epochs * an_epoch / taken["seconds"]),
-            "lost_if_last_percent": 100 * (1 - epochs * an_epoch / taken["until_stored"]),
-        }
-
-    taken = in_the_background(config, options.epochs, options.checkpoint_seconds)
-    rows = [row("background", options.epochs, taken)]
+    lost = in_the_background(config, options.epochs, options.checkpoint_seconds)
+    rows = [{"storing": "background", "epochs": options.epochs, **lost}]
     if epochs := options.waiting_epochs:
-        rows.append(row("waiting", epochs, waiting(config, epochs)))
+        rows.append({"storing": "waiting", "epochs": epochs, **waiting(config, epochs)})
     print_rows(rows, options.json)
 
 

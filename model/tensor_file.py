@@ -1,6 +1,7 @@
 """The format of checkpoints, weights and prepared data: safetensors with a versioned header."""
 
 import contextlib
+import io
 import json
 import zlib
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from model.errors import InputError
 
@@ -25,11 +26,24 @@ class DamagedFile(InputError):
 
 
 def encode(kind: str, arrays: Mapping[str, np.ndarray], **header: Any) -> bytes:
-    # safetensors writes the buffer as it lies, whatever its strides.
-    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    """Not `safetensors.numpy.save`, which holds the GIL throughout and so stalls training."""
     header = json.loads(json.dumps({"kind": kind, "format": FORMAT_VERSION, **header}))
-    header["crc32"] = _checksum(contiguous, header)
-    return safetensors.numpy.save(contiguous, {"hpo": json.dumps(header)})
+    header["crc32"] = _checksum(arrays, header)
+    index: dict[str, Any] = {"__metadata__": {"hpo": json.dumps(header)}}
+    parts, end = [], 0
+    # The widest elements first, which keeps every array aligned.
+    for name, array in sorted(arrays.items(), key=lambda item: (-item[1].itemsize, item[0])):
+        dtype = "BOOL" if array.dtype == bool else f"{array.dtype.kind.upper()}{8 * array.itemsize}"
+        offsets = [end, end := end + array.nbytes]
+        index[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
+        parts.append(_bytes_of(array))
+    text = json.dumps(index, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    start = len(text).to_bytes(8, "little") + text
+    file = io.BytesIO(bytes(len(start) + end))
+    with file.getbuffer() as buffer:
+        np.concatenate([np.frombuffer(start, np.uint8), *parts], out=np.asarray(buffer))
+    return file.getvalue()
 
 
 def read(kind: str, path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -78,5 +92,9 @@ def _checksum(arrays: Mapping[str, np.ndarray], header: dict[str, Any]) -> int:
     checksum = zlib.crc32(json.dumps(header).encode())
     for name, array in sorted(arrays.items()):
         checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
-        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+        checksum = zlib.crc32(_bytes_of(array).data, checksum)
     return checksum
+
+
+def _bytes_of(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)

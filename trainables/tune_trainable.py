@@ -57,7 +57,7 @@ class TuneTrainable(tune.Trainable):
             epoch = training.train_to(number, scored=True)
         except Diverged:  # Schedulers let NaN pass, so it scores the worst that there is.
             self.has_diverged = True
-            worst = {"fid": math.inf, objective: as_loss(objective, math.inf)}
+            worst: dict[str, float] = {"fid": math.inf, objective: as_loss(objective, math.inf)}
             return worst | self._summary(worst, number) | {"done": True}
         if training.best.epoch == number:
             self.best_scores = epoch.scores

@@ -212,7 +212,7 @@ class Ledger:
         # The baseline's names in format 1, in a search and in its confirmation.
         if start["label"] in ("paper", "trial 0") and not self.has_variants:
             start = start | {"label": BASELINE}
-        return Trial(**(start | {"number": number, "objective": self.objective}))
+        return Trial.from_start(start, number, self.objective)
 
 
 def check_ledger_format(records: list[Record]) -> None:

@@ -34,14 +34,14 @@ class Remains:
     def as_trial(self, number: int, start: dict[str, Any], origin: dict[str, Any]) -> Trial:
         """With its epochs if they are whole, and otherwise set to be trained again."""
         objective, standing = origin["objective"], self.standing
-        trial = Trial(**(start | {"number": number, "objective": objective}))
+        trial = Trial.from_start(start, number, objective)
         trial = dataclasses.replace(trial, retrain_to=max(trial.retrain_to, self.retrain_to))
         if standing is None or standing["state"] in UNFINISHED:  # The director decides anew.
             standing, reached = {}, max(self.epochs, default=0)
         else:
             shown = last_epoch_of(standing, origin.get("fixed", {}).get("epochs")) or 0
             reached = max([shown, *self.epochs, *self.scores])
-        whole = []
+        whole: list[Epoch] = []
         while epoch := self.epochs.get(len(whole) + 1):
             score = epoch.scores.get(objective)
             if self.scores.get(epoch.number, score) != score or (epoch.scores and score is None):
@@ -71,7 +71,7 @@ class Salvage:
         if record["op_code"] == op.STUDY_NOTE:
             self.notes |= record["user_attr"]
         elif record["op_code"] == op.CREATE_TRIAL and is_consistent(start := record["user_attrs"]):
-            Trial(**(start | {"number": 0, "started": float(start["started"])}))
+            float(Trial.from_start(start, 0, "fid").started)  # Raises if it is malformed.
             spans = record["distributions"].items()
             self.distributions |= {name: json_to_distribution(span) for name, span in spans}
             if "number" in start:
