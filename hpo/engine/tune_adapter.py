@@ -7,7 +7,6 @@ are then one thing, and Tune holds no state that a crash could lose.
 import contextlib
 import logging
 import os
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -21,11 +20,10 @@ from ray.tune.search import Searcher
 
 from hpo.engine.placement import Placement
 from hpo.engine.trials import Assign
+from hpo.engine.worker_errors import kills_end_one_trial, report_error
 from hpo.search.director import Director
 from infra import stopping
 from infra.environment import default_variables, log_level
-from infra.errors import one_line
-from trainables.messages import Setback
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +36,6 @@ TUNE_SETTINGS = {
     "TUNE_MAX_PENDING_TRIALS_PG": "1000",
     "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
 }
-RAY_OUT_OF_MEMORY = "killed due to the node running low on memory"
-WORKER_DID_NOT_START = "error raised in its creation task"
-COLOUR = re.compile(r"\x1b\[[\d;]*m")
-TASK_ERROR = re.compile(r"ray::\w+\.\w+\(\)")
 
 CountSlots = Callable[[int, bool], int]
 """How many trials may run, from how many are wanted and whether all that Tune has are waiting."""
@@ -110,23 +104,9 @@ class LedgerScheduler(FIFOScheduler):
 
     def on_trial_error(self, tune_controller: Any, trial: TuneTrial) -> None:
         # Tune passes no error here, but has just written it to the driver's disk.
-        number = self.numbers[trial.trial_id]
         with self._keeping_errors():
-            text = COLOUR.sub("", Path(trial.error_file).read_text().strip())
-            last_line = one_line(text.splitlines()[-1])
-            if RAY_OUT_OF_MEMORY in text:
-                reason = "its node ran low on memory, and Ray ended its worker"
-                self.director.on_report(number, Setback("out_of_memory", reason))
-            elif WORKER_DID_NOT_START in text:  # Before any training, so the node is to blame.
-                reason = f"its worker did not start: {last_line}"
-                logger.warning("Trial %d: %s", number, reason)
-                self.director.on_failure(number, reason, worker_lost=True)
-            elif TASK_ERROR.search(text):
-                logger.warning("Trial %d raised an error:\n%s", number, text)
-                self.director.on_failure(number, last_line, worker_lost=False)
-            else:
-                logger.warning("Trial %d lost its worker", number)
-                self.director.on_failure(number, "its worker was lost", worker_lost=True)
+            error = Path(trial.error_file).read_text()
+            report_error(self.director, self.numbers[trial.trial_id], error)
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts pending trials by itself. It calls this every turn."""
@@ -155,6 +135,7 @@ def run_tuner(
     searcher = LedgerSearcher(director, assign, placement, count_slots)
     scheduler = LedgerScheduler(searcher)
     with (
+        kills_end_one_trial(),
         default_variables(TUNE_SETTINGS),
         log_level("ray.tune", logging.CRITICAL),
         tempfile.TemporaryDirectory(prefix="hpo-tune-") as scratch,

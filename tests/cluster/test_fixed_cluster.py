@@ -96,15 +96,25 @@ def test_a_kill_by_rays_memory_monitor_reaches_the_director_as_a_lack_of_memory(
         def step(self):
             time.sleep(PATIENCE_SECONDS)
 
+        def cleanup(self):
+            pass
+
     def next_trial():
         director.active.add(7)
         return mock.Mock(number=7)
 
     director = mock.MagicMock(active=set(), next_trial=next_trial)
     director.on_report.side_effect = director.on_failure.side_effect = InfraError("enough")
+
+    def count_slots(*_):
+        assert time.monotonic() < deadline
+        return 1
+
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    # Ray silently replaces a worker that is killed as it starts, so it gets time for that.
     add_node(1, RAY_memory_usage_threshold="0.001", RAY_memory_monitor_refresh_ms="8000")
     with connected(), pytest.raises(InfraError, match="enough"):
-        run_tuner(director, lambda _: None, Hungry, Placement(1, 0), lambda *_: 1)
+        run_tuner(director, lambda _: None, Hungry, Placement(1, 0), count_slots)
     director.on_failure.assert_not_called()
     number, setback = director.on_report.call_args.args
     assert (number, setback.kind) == (7, "out_of_memory")
