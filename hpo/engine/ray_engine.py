@@ -74,4 +74,6 @@ class RayEngine(contextlib.ExitStack):
         """Yields `function(*job)` for each job in turn, each with a trial's resources."""
         from hpo.engine.tasks import run_tasks
 
-        return run_tasks(function, jobs, self.capacity)
+        answers = run_tasks(function, jobs, self.capacity)
+        self.callback(answers.close)  # Withdraws its demand while Ray is still there.
+        return answers

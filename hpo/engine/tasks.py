@@ -1,6 +1,6 @@
 """Runs functions on workers, under the same limits and demand as trials."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import ray
@@ -15,7 +15,7 @@ RETRIES = 5  # After a lost worker or node.
 
 def run_tasks(
     function: Callable[..., Any], jobs: list[tuple[Any, ...]], capacity: Capacity
-) -> Iterator[Any]:
+) -> Generator[Any, None, None]:
     placement = capacity.placement
     task = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus, max_retries=RETRIES)
     start = task(function).remote

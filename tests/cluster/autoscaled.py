@@ -53,7 +53,9 @@ def grow_lose_a_node_and_finish(cluster, run, seconds, say):
 
     node = run.until(busy_node, seconds)
     assert node in cluster.added_nodes()
-    node.kill()
+    for process in node, *node.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
     say(KILLED)
     until("lost its worker", "the study has noticed")
     run.popen.wait(seconds)
