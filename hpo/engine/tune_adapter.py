@@ -52,20 +52,19 @@ class LedgerSearcher(Searcher):
         self.director, self.assign, self.count_slots = director, assign, count_slots
         self.numbers: dict[str, int] = {}
         self.error: Exception | None = None
-        self.slots, self.next_count = 0, 0.0
+        self.slots, self.next_count, self.is_starved = 0, 0.0, False
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:  # type: ignore[override]
         """A trial is drawn only when a node has room, so that it knows all results until then."""
         director = self.director
-        if not director.active:  # With nothing running, Tune calls only this.
-            self.take_turn(is_starved=False)
+        self.take_turn()  # With nothing running, Tune calls only this.
         trial = director.next_trial() if len(director.active) < self.slots else None
         if trial is None:
             return None if director.active or director.has_work() else Searcher.FINISHED
         self.numbers[trial_id] = trial.number
         return {"assignment": self.assign(trial)}
 
-    def take_turn(self, is_starved: bool) -> None:
+    def take_turn(self) -> None:
         """What the control loop owes to others, at a place where it is safe to stop."""
         if self.error:
             raise self.error
@@ -73,7 +72,7 @@ class LedgerSearcher(Searcher):
         if time.monotonic() >= self.next_count:
             self.director.tick()
             before, wanted = self.slots, self.director.trials_wanted()
-            self.slots = self.count_slots(wanted, is_starved)
+            self.slots = self.count_slots(wanted, self.is_starved and bool(self.director.active))
             if self.slots not in (0, before):
                 trials = "1 trial" if self.slots == 1 else f"{self.slots} trials"
                 logger.info("Up to %s at once, each on %s", trials, self.placement)
@@ -111,7 +110,8 @@ class LedgerScheduler(FIFOScheduler):
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """Tune starts pending trials by itself. It calls this every turn."""
         states = {trial.status for trial in tune_controller.get_live_trials()}
-        self.searcher.take_turn(is_starved=states == {TuneTrial.PENDING})
+        self.searcher.is_starved = states == {TuneTrial.PENDING}
+        self.searcher.take_turn()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FIFOScheduler, ()
