@@ -80,7 +80,8 @@ def scatter_trials(
 
     for label, colour in variant_colours(study).items():
         if seeds := [(x, y) for trial, x, y in points if trial.label == label]:
-            axes.scatter(*zip(*seeds, strict=True), s=size, color=colour, label=plain(label, 45))
+            xs, ys = zip(*seeds, strict=True)
+            axes.scatter(xs, ys, s=size, color=colour, label=plain(label, 45))
     if study.config.variants:
         styles = {"winner": styles["winner"] | {"color": "black"}}
 

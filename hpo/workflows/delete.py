@@ -57,7 +57,8 @@ def _erase_in_mlflow(root: Storage, name: str, others: list[str]) -> list[str]:
 
     parts = [name, f"{name}/{RETRAININGS}"]
     ids, links = _found(root, parts, _STUDY_ID), [read_links(root, part) for part in parts]
-    embedded, failures = embedded_tracking(root), []
+    uris = {*_found(root, parts, _TRACKING_URI), *(each.get("tracking_uri") for each in links)}
+    embedded, servers, failures = embedded_tracking(root), _servers(root, uris), []
 
     def is_doomed_here(owner: str, study_id: str) -> bool:
         """Also an earlier study of this name, and this study under an earlier name."""
@@ -69,8 +70,7 @@ def _erase_in_mlflow(root: Storage, name: str, others: list[str]) -> list[str]:
         # A copied folder names the runs of the study that it was copied from.
         own = [each for each in links if each.get("experiment", "").partition("/")[0] not in others]
         erasure.erase_files(root, name, {run for each in own for run in run_ids(each)})
-    uris = {*_found(root, parts, _TRACKING_URI), *(each.get("tracking_uri") for each in links)}
-    for server in _servers(root, uris):
+    for server in servers:
         try:
             marked = erasure.erase_runs(
                 server, name, lambda owner, study_id: owner == name and study_id[:32] in ids
