@@ -148,10 +148,15 @@ class TrialRun:
         return files.checkpoints_to_resume(list(self.folder.sizes()), recorded) if recorded else []
 
     def _checkpoint(self) -> None:
-        if self.training and self.needs_checkpoint:
-            name, encode = files.checkpoint(self.trained), self.training.trainer.snapshot()
-            self.checkpoints.submit(self.folder, name, encode)
-            self.needs_checkpoint, self.last_checkpoint = False, time.perf_counter()
+        if not (self.training and self.needs_checkpoint):
+            return
+        self.needs_checkpoint, self.last_checkpoint = False, time.perf_counter()
+        try:
+            encode = self.training.trainer.snapshot()
+        except Exception as error:  # Training fits without the copy, so it goes on.
+            logger.warning("A checkpoint is left out: %s", _setback_or_raise(error).reason)
+        else:
+            self.checkpoints.submit(self.folder, files.checkpoint(self.trained), encode)
 
     def _ends_at(self, epoch: int) -> bool:
         assignment = self.assignment

@@ -96,6 +96,12 @@ def test_checkpoints_go_by_time_and_not_by_scores(assignment, improving):
     assert checkpoints(0)[0] == files.checkpoint(1)
 
 
+def test_no_memory_for_a_checkpoint_costs_only_that_checkpoint(assignment, improving, monkeypatch):
+    monkeypatch.setattr(Trainer, "snapshot", lambda self: torch.empty(2**60, dtype=torch.uint8))
+    epochs = reports(assignment, 3, rungs=frozenset([2]), at_rungs="may pause")
+    assert [epoch.number for epoch in epochs] == [1, 2, 3]
+
+
 def flip_a_byte(path):
     content = bytearray(path.read_bytes())
     content[-100] ^= 1
