@@ -12,7 +12,7 @@ from hpo.record.ledger import Ledger
 from hpo.record.repair import Notes, Repair
 from hpo.record.salvage import Salvage
 from hpo.record.study import check_name, no_study, open_root, read_ledger
-from hpo.record.trial import Trial
+from hpo.record.trial import BASELINE, Trial, ranked
 from hpo.search.plan import Plan, fixed_plan, search_plan
 from hpo.settings.study_config import StudyConfig
 from hpo.settings.trial_config import is_fully_paired
@@ -30,10 +30,11 @@ def repair_study(name: str, storage: str | Path) -> list[str]:
         raise no_study(root, name)
     done = Repair(root, name, functools.partial(_lost_origin, root, name), _lost_start).run()
     if "confirm" in root.child(name).children():
-        origin = read_ledger(root, name).notes.get("origin")
+        ledger = read_ledger(root, name)
+        origin = ledger.notes.get("origin")
         origin = origin and origin | {"id": f"{origin['id']}c"}
-        # `hpo confirm` starts any retraining that its ledger lacks.
-        done += Repair(root, f"{name}/confirm", lambda _: origin, lambda *_: None).run()
+        start = functools.partial(_lost_retraining, ledger.trials)
+        done += Repair(root, f"{name}/confirm", lambda _: origin, start).run()
     return done
 
 
@@ -89,6 +90,17 @@ def _lost_start(
         return None
     config = stored or proposal.config.as_dict()
     return {"params": proposal.params, "config": config, "label": proposal.label}
+
+
+def _lost_retraining(
+    searched: Sequence[Trial], _notes: Notes, _earlier: Sequence[Trial], stored: Notes | None
+) -> dict[str, Any] | None:
+    """Without a stored configuration, `hpo confirm` starts it and the later ones anew."""
+    for trial in ranked(searched):
+        if stored and trial.config.items() <= (stored | {"seed": trial.config["seed"]}).items():
+            label = f"trial {trial.number}" if trial.number else BASELINE
+            return {"params": {}, "config": stored, "label": label}
+    return None
 
 
 def _plan(config: StudyConfig, paired: bool) -> Plan:

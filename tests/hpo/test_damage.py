@@ -13,7 +13,7 @@ from hpo.record.damage import DamagedLedger, DamagedStudy
 from hpo.record.journal_lines import read_lines
 from hpo.record.ledger import Ledger
 from hpo.record.salvage import Salvage
-from hpo.record.study import NoStudy, claimed, open_root, open_study
+from hpo.record.study import NoStudy, claimed, open_root, open_study, read_ledger
 from hpo.workflows.repair import repair_study
 from model.training.trainer import Trainer
 from tests.faults.stored_files import flip_a_bit, outcomes, survive_damage
@@ -216,6 +216,11 @@ def test_a_confirmation_is_repaired_with_its_study(own):
         pass
     repair_study("tiny", own.storage)
     assert ledger.read_bytes() == sound
+    shutil.rmtree(ledger.parent / "ledger-copy")
+    ledger.write_bytes(re.sub(rb'.*"op_code":4.*\n', b"", sound, count=1))
+    repair_study("tiny", own.storage)
+    first = read_ledger(open_root(own.storage), "tiny/confirm").trials[0]
+    assert (first.label, first.state) == ("baseline", "completed")
 
 
 def test_twenty_damaged_files_lose_no_finished_trial_and_no_winner(own, unbroken):
