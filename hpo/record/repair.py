@@ -85,10 +85,10 @@ class Repair:
         for number in range(max([-1, *known, *filter(self._stored_config, stored)]) + 1):
             remains, config = salvage.trials[number], self._stored_config(number)
             start = remains.start
+            remains.is_doubtful = config is None and (start is None or remains.is_doubtful)
             if start is None or (config and "number" not in start and config != start["config"]):
                 start = self.find_start(notes, trials, config)
                 start = start and {"started": time.time()} | start
-                remains.is_doubtful = config is None or remains.start is not None
             if start is None:
                 break
             trial = remains.as_trial(number, start, origin)
