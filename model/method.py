@@ -4,7 +4,7 @@ import dataclasses
 import json
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
 from model.errors import InputError
 from model.size import Size, shown_size, width_and_height
@@ -31,7 +31,7 @@ class Method:
     """One configuration of one method, which also builds its networks and its step.
 
     A method is a frozen dataclass. Its fields are all that a study can fix or search, and their
-    defaults are its published baseline. A subclass gives `generators`, `discriminators`,
+    defaults are its published baseline. A subclass gives `generator`, `discriminators`,
     `loss_weights` and `new_step`, or inherits them from a built-in method.
     """
 
@@ -79,13 +79,15 @@ class Method:
         if width == height:  # One spelling, so that equal sizes compare equal.
             object.__setattr__(self, "image_size", width)
 
-    def generators(self) -> "nn.ModuleDict":
-        """New networks between images in [-1, 1], as `sketch_to_photo` and `photo_to_sketch`.
+    def generator(self) -> "nn.Module":
+        """A new network between NCHW images in [-1, 1], whose sides are multiples of 8."""
+        raise NotImplementedError(f"{self.name()} must define generator()")
 
-        The scored direction is needed, and the other may be absent. They get NCHW batches whose
-        sides are multiples of 8.
-        """
-        raise NotImplementedError(f"{self.name()} must define generators()")
+    def generators(self) -> "nn.ModuleDict":
+        """One for each of `directions`, as `sketch_to_photo` and `photo_to_sketch`."""
+        from torch import nn
+
+        return nn.ModuleDict({way.replace("-", "_"): self.generator() for way in self.directions})
 
     def discriminators(self) -> "nn.Module":
         """All new networks that the discriminators' optimiser trains."""
@@ -97,6 +99,11 @@ class Method:
 
     def new_step(self, inputs: "StepInputs") -> "Step":
         raise NotImplementedError(f"{self.name()} must define new_step()")
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        """Those that are trained, the scored one among them."""
+        return get_args(Direction)
 
     @property
     def paired_losses(self) -> list[str]:

@@ -114,17 +114,9 @@ class HECycleGAN(Method):
             )
 
     def generator(self) -> "nn.Module":
-        """A new generator, for either direction."""
         from model.he_cyclegan.generator import Generator
 
         return Generator(self)
-
-    def generators(self) -> "nn.ModuleDict":
-        from torch import nn
-
-        return nn.ModuleDict(
-            {"sketch_to_photo": self.generator(), "photo_to_sketch": self.generator()}
-        )
 
     def discriminators(self) -> "nn.ModuleDict":
         from torch import nn

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from model.errors import InputError
-from model.method import Method
+from model.method import Direction, Method
 from model.size import Size, shown_size, width_and_height
 
 if TYPE_CHECKING:
@@ -70,11 +70,6 @@ class Pix2Pix(Method):
         assert self.unet_depth
         return UNet(self.width, self.unet_depth, self.dropout)
 
-    def generators(self) -> "nn.ModuleDict":
-        from torch import nn
-
-        return nn.ModuleDict({self.direction.replace("-", "_"): self.generator()})
-
     def discriminators(self) -> "nn.Module":
         from model.layers.patchgan import PatchDiscriminator
 
@@ -87,6 +82,10 @@ class Pix2Pix(Method):
         from model.pix2pix.step import ConditionalStep
 
         return ConditionalStep(self, inputs)
+
+    @property
+    def directions(self) -> tuple[Direction, ...]:
+        return (self.direction,)
 
     @property
     def paired_losses(self) -> list[str]:
