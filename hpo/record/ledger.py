@@ -62,6 +62,9 @@ class _Backend(BaseJournalBackend):
 class Ledger:
     """Every change is a line that makes sense alone, so a crash may cut the journal at any line."""
 
+    notes: dict[str, Any]
+    trials: list[Trial]
+
     def __init__(self, content: bytes, append: Callable[[bytes], None] | None = None) -> None:
         lines = read_lines(content)
         records = [line.record for line in lines if line.record]
@@ -117,8 +120,9 @@ class Ledger:
         **more: Any,
     ) -> Trial:
         """`more` has further fields of `Trial`."""
-        start = {"params": params, "config": config, "label": label, "started": time.time()}
-        start |= more | {"number": len(self.trials)}  # Optuna counts lines, and one may get lost.
+        start: dict[str, Any] = {"params": params, "config": config, "label": label}
+        # Optuna numbers trials by counting lines, and one may get lost.
+        start |= {"started": time.time(), **more, "number": len(self.trials)}
         template = as_optuna_trial(
             params, distributions, state=TrialState.RUNNING, user_attrs=start
         )
@@ -179,8 +183,7 @@ class Ledger:
     def _replay(self, records: list[Record]) -> None:
         self._backend = _Backend(list(records))
         self.optuna = JournalStorage(self._backend)
-        self.notes: dict[str, Any] = {}
-        self.trials: list[Trial] = []
+        self.notes, self.trials = {}, []
         changes: dict[int, dict[str, Any]] = collections.defaultdict(lambda: {"epochs": []})
         for record in records:
             if record["op_code"] == STUDY_NOTE:
