@@ -24,6 +24,14 @@ from model.training.starting_state import StartingState
 from model.training.trainer import Trainer
 
 # The shape, the margin, the slope (None is padding alone), and whether a residual is added.
+OPTIONS: dict[str, Any] = {
+    **dict.fromkeys(("flip", "augment", "judge_reconstructions"), True),
+    **{f"{term}_weight": 1 for term in ("paired_l1", "perceptual", "cyclic_synthesis")},
+    "long_cycle_weight": 1,
+    "identity_weight": 30,
+    "recogniser_steps": 1,
+    "average_epochs": 1.5,
+}
 AWKWARD_CALLS = [
     ((2, 70, 17, 19), 1, 0.0, False),
     ((1, 16, 21, 14), 0, 1.0, True),
@@ -81,17 +89,7 @@ def graphs(setup: Setup) -> dict[str, Any]:
         "the paper's": small,
         # With a round after each epoch, the graph must see recognisers tuned after its capture.
         "all options": dataclasses.replace(
-            small,
-            **dict.fromkeys(("flip", "augment", "judge_reconstructions"), True),  # type: ignore[arg-type]
-            hffe_concatenates=True,
-            average_epochs=1,
-            paired_l1_weight=1,
-            perceptual_weight=1,
-            cyclic_synthesis_weight=1,
-            long_cycle_weight=1,
-            identity_weight=30,
-            identity_rounds=small.epochs,
-            recogniser_steps=1,
+            small, **OPTIONS, hffe_concatenates=True, identity_rounds=small.epochs
         ),
         "pix2pix": Pix2Pix(image_size=64, width=small.width),
     }

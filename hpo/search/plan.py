@@ -5,6 +5,7 @@ import dataclasses
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hpo.record.trial import BASELINE, Trial
 from hpo.search.asha import Asha
@@ -17,8 +18,7 @@ from search_spaces.space import Params, Space
 logger = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(NamedTuple):
     config: Method
     params: Params
     label: str = ""

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from benchmarks.gpu_checks import OPTIONS
 from benchmarks.step import noise
 from model import pretrained
 from model.errors import Diverged, InputError
@@ -28,21 +29,7 @@ from model.training.trainer import Trainer
 
 CPU = torch.device("cpu")
 SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=1, epochs=4, pool_size=3)
-EVERYTHING = dataclasses.replace(
-    SMALL,
-    flip=True,
-    augment=True,
-    average_epochs=1.5,
-    paired_l1_weight=1,
-    perceptual_weight=1,
-    cyclic_synthesis_weight=1,
-    judge_reconstructions=True,
-    long_cycle_weight=1,
-    batch_size=2,
-    identity_weight=1,
-    identity_rounds=3,
-    recogniser_steps=2,
-)
+EVERYTHING = dataclasses.replace(SMALL, **OPTIONS, batch_size=2, identity_rounds=3)
 PIX2PIX = Pix2Pix(image_size=(64, 72), width=2, epochs=4)  # The least that has dropout.
 
 
