@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, get_args
 
@@ -152,6 +153,17 @@ class Method:
         if gone := fields.keys() - {field.name for field in dataclasses.fields(cls)}:
             raise InputError(f"{cls.name()} was trained with a field {min(gone)}, and now has none")
         return cls(**fields)
+
+    def _fit_depth(self, name: str, sides_needed: Callable[[int], str]) -> None:
+        """None becomes the deepest that fits the images, and a greater depth is refused."""
+        depth, deepest = getattr(self, name), self.deepest(name)
+        if depth is None:
+            object.__setattr__(self, name, deepest)
+        elif depth > deepest:
+            raise InputError(
+                f"{name} {depth} needs images of {sides_needed(min(depth, 20))}; image_size is "
+                f"{shown_size(self.image_size)}, which allows {self.limits[name][0]} to {deepest}"
+            )
 
     def _check_number(self, name: str, value: float) -> None:
         usual = NOT_NEGATIVE if name.endswith(("_weight", "_lr")) else (-math.inf, math.inf)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from model.errors import InputError
 from model.method import NOT_NEGATIVE, Method
-from model.size import Size, shown_size, width_and_height
+from model.size import Size, width_and_height
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -102,16 +101,7 @@ class HECycleGAN(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        deepest = deepest_mswed(self.image_size)
-        if self.mswed_depth is None:
-            object.__setattr__(self, "mswed_depth", deepest)
-        elif self.mswed_depth > deepest:
-            depth = min(self.mswed_depth, 20)
-            raise InputError(
-                f"mswed_depth {self.mswed_depth} needs images of {2 ** (depth + 2)} px or more, in "
-                f"steps of {2 ** (depth + 1)}; image_size is {shown_size(self.image_size)}, which "
-                f"allows 0 to {deepest}"
-            )
+        self._fit_depth("mswed_depth", lambda d: f"{4 << d} px or more, in steps of {2 << d}")
 
     def generator(self) -> "nn.Module":
         from model.he_cyclegan.generator import Generator

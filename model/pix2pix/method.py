@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from model.errors import InputError
 from model.method import Direction, Method
-from model.size import Size, shown_size, width_and_height
+from model.size import Size, width_and_height
 
 if TYPE_CHECKING:
     from torch import nn
@@ -55,14 +54,7 @@ class Pix2Pix(Method):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        deepest = deepest_unet(self.image_size)
-        if self.unet_depth is None:
-            object.__setattr__(self, "unet_depth", deepest)
-        elif self.unet_depth > deepest:
-            raise InputError(
-                f"unet_depth {self.unet_depth} needs images of {2**self.unet_depth} px or more; "
-                f"image_size is {shown_size(self.image_size)}, which allows 2 to {deepest}"
-            )
+        self._fit_depth("unet_depth", lambda depth: f"{1 << depth} px or more")
 
     def generator(self) -> "nn.Module":
         from model.pix2pix.unet import UNet
