@@ -23,10 +23,9 @@ if TYPE_CHECKING:
 class RayEngine(contextlib.ExitStack):
     """Ray, imported and started when there first is work for it, and left after the block."""
 
-    def __init__(self, resources: Any, root: Storage, *_: Any) -> None:
+    def __init__(self, resources: Resources, root: Storage) -> None:
         super().__init__()
-        self.resources: Resources = getattr(resources, "resources", resources)
-        self.root = root
+        self.resources, self.root = resources, root
 
     @functools.cached_property
     def capacity(self) -> "Capacity":
@@ -42,7 +41,7 @@ class RayEngine(contextlib.ExitStack):
         self.callback(capacity.check.close)
         return capacity
 
-    def place(self, *_: Any) -> "Placement":
+    def place(self) -> "Placement":
         """Returns once a node has room for a trial and sees the storage."""
         with self.capacity as capacity:
             while not capacity.slots(wanted=1):

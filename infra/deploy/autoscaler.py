@@ -5,10 +5,9 @@ Ray does not tell a driver which nodes could be added, so the only way to know i
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply
+from ray.core.generated.autoscaler_pb2 import GetClusterStatusReply  # type: ignore[attr-defined]
 from ray.experimental.internal_kv import internal_kv_get_gcs_client
 from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
@@ -19,14 +18,13 @@ STATUS_KEY = b"__autoscaling_status"
 REPORT_SECONDS = 30
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """What the autoscaler last said. It speaks every 5 seconds."""
 
     serial: float
     declines: bool
     """It has seen the demand, and has no node on the way."""
-    failure: str = ""
+    failure: str
     """Why a launch failed, in the cloud's words."""
     only_watches: bool = False
     """A cluster started by hand has a monitor that reports like an autoscaler, and adds nothing."""

@@ -18,7 +18,7 @@ from unittest import mock
 import ray
 from ray._private import node as ray_node
 from ray._private import ray_constants
-from ray._raylet import AuthenticationTokenLoader
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from infra import stopping
 from infra.environment import RAY_ON_LOOPBACK, default_variables, is_embedded, is_ray_job, log_level

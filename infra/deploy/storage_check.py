@@ -48,7 +48,7 @@ class StorageCheck:
         key = f"_probe-{uuid.uuid4().hex}"
         self.storage.write(key, b"")
         on_node = NodeAffinitySchedulingStrategy(node.id, soft=False)
-        task = ray.remote(num_cpus=0, scheduling_strategy=on_node)(problem_with)
+        task = ray.remote(problem_with).options(num_cpus=0, scheduling_strategy=on_node)
         answer = task.remote(self.storage.uri, key, os.environ.get("AWS_ENDPOINT_URL"))
         self.asked[node.id] = _Question(key, answer, attempt)
 
