@@ -16,7 +16,7 @@ import pytest
 from hpo.cli import build_parser
 from hpo.record.study import open_study
 from tests import servers
-from tests.cluster.job_server import CLIENT, ray_cluster
+from tests.cluster.ray_cluster import CLIENT, PRETEND_GPUS, Cluster
 from tests.support import REPOSITORY, Process
 from trainables import PACKAGES
 
@@ -80,7 +80,9 @@ def test_the_readme_works_from_the_wheel_beside_a_stray_model(installed, faces, 
                 ui.popen.send_signal(signal.SIGTERM)
                 ui.finish()
         elif verb == "submit":
-            with ray_cluster() as cluster:
+            with Cluster(PYTHONPATH=PRETEND_GPUS) as cluster:
+                cluster.start_head(job_server=True)
+                cluster.add_node(cpus=2, gpus=1)
                 command[command.index("http://head:8265")] = cluster.url
                 Process(command, home, CLIENT | {"PYTHONPATH": None}).finish()
         else:
