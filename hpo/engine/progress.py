@@ -40,6 +40,8 @@ class Progress:
         if not logger.isEnabledFor(logging.INFO):
             return
         name = f"trial {trial.number}" + (f" ({trial.label})" if trial.label else "")
+        if self.director.plan.space is None:  # A finalist's label holds another trial's number.
+            name = f"{trial.label} (seed {trial.config['seed']})"
         if trial.finished:
             logger.info("%s %s%s", name, trial.state, f": {trial.reason}" if trial.reason else "")
         elif trial.state == "running" and self._was_just_scored(trial):
