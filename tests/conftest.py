@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -21,6 +22,7 @@ from infra.environment import configure_libraries  # noqa: E402
 from model import pretrained  # noqa: E402
 from model.data.demo import write_demo  # noqa: E402
 from tests import servers, support  # noqa: E402
+from trainables import PACKAGES  # noqa: E402
 
 configure_libraries()
 hypothesis.settings.register_profile(
@@ -35,6 +37,15 @@ def own_cache(tmp_path_factory):
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     os.environ.setdefault("HF_HOME", str(cache / "huggingface"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def untouched_loggers():
+    """The command line takes over the packages' loggers, which would reach into later tests."""
+    yield
+    for logger in map(logging.getLogger, PACKAGES):
+        logger.handlers, logger.propagate = [], True
+        logger.setLevel(logging.NOTSET)
 
 
 @pytest.fixture(scope="session")

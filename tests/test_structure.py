@@ -11,8 +11,8 @@ from model.method_import import known_method
 from tests.support import REPOSITORY
 from trainables import PACKAGES
 
-# These are also plain words of imaging, statistics and Matplotlib.
-PLAIN_WORDS = {"width", "alpha", "beta", "jitter"}
+# These are also plain words of imaging, statistics, PyTorch and Matplotlib.
+PLAIN_WORDS = {"width", "alpha", "beta", "jitter", "dropout"}
 
 
 def test_no_modules_import_each_other_in_a_circle():
