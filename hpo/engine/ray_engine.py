@@ -53,7 +53,7 @@ class RayEngine(contextlib.ExitStack):
         from trainables.trainable import StudyTrainable
 
         placement = self.capacity.placement
-        director.spending.gpus_a_trial = placement.gpus
+        director.spending.charge_for(placement.gpus)
 
         def placed(trial: Trial) -> Assignment:
             assignment = assign(trial)

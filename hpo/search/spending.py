@@ -1,5 +1,6 @@
 """The time and the GPU hours that a study has used, over all its drivers."""
 
+import logging
 import math
 import time
 from collections.abc import Iterable, Sequence
@@ -7,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from hpo.record.trial import Trial
 from hpo.settings.scheduler import Budget
 from trainables.messages import Epoch
+
+logger = logging.getLogger(__name__)
 
 
 class Spending:
@@ -17,6 +20,11 @@ class Spending:
         self.clock_start = time.monotonic() - max((e.study_seconds for e in epochs), default=0)
         for epoch in epochs:
             self.add(epoch)
+
+    def charge_for(self, gpus_a_trial: float) -> None:
+        self.gpus_a_trial = gpus_a_trial
+        if self.budget.gpu_hours and not (gpus_a_trial or self.budget.minutes):
+            logger.warning("Trials use no GPU hours here; budget.minutes limits a study on CPUs")
 
     def add(self, epoch: Epoch) -> None:
         self.epoch_count += 1
@@ -49,6 +57,14 @@ class Spending:
         last = trial.number if trial and trial.label else queue[0].number
         ahead = [other for other in queue if other.number <= last]
         return self._has_gpu_hours_for(1 + sum(epochs - len(other.epochs) for other in ahead))
+
+    def epochs_left(self, seconds_an_epoch: float, trials_at_once: int) -> float:
+        """How many more epochs the budget pays for, over all trials."""
+        wall_seconds = 60 * (self.budget.minutes or math.inf) - self.elapsed_seconds()
+        seconds = [wall_seconds * trials_at_once]
+        if self.budget.gpu_hours and self.gpus_a_trial:
+            seconds.append((3600 * self.budget.gpu_hours - self.gpu_seconds) / self.gpus_a_trial)
+        return max(0, min(seconds)) / seconds_an_epoch
 
     def _has_gpu_hours_for(self, epochs: float) -> bool:
         seconds = self.gpu_seconds + epochs * self.seconds_an_epoch() * self.gpus_a_trial

@@ -7,6 +7,7 @@ from hpo.engine.progress import duration
 from hpo.engine.ray_engine import RayEngine
 from hpo.record.study import open_root
 from hpo.search.asha import MOST_PAUSED_A_RUNG
+from hpo.search.spending import Spending
 from hpo.settings.study_config import StudyConfig
 from hpo.workflows.checks import Checked, check
 from infra.tracking.location import problem_with, tracking_location
@@ -50,6 +51,11 @@ def describe_plan(config: StudyConfig, storage: str | Path) -> dict[str, str]:
     if measured.gpu_share is not None:
         lines["Memory"] = f"the heaviest configuration needs {measured.gpu_share:.0%} of a GPU's"
     an_epoch = _seconds_an_epoch(checked, measured, images)
+    spending = Spending(plan.budget, trials)
+    spending.charge_for(placement.gpus)
+    if (affordable := spending.epochs_left(an_epoch, slots)) < epochs:
+        lines["Epochs"] = f"the budget allows about {affordable:.0f} of {lines['Epochs']}"
+        epochs, longest = affordable, min(longest, spending.epochs_left(an_epoch, 1))
     slowest, fastest = (duration(max(epochs / n, longest) * an_epoch) for n in (slots, most))
     return lines | {
         "Time": f"about {slowest}, at {an_epoch:.1f} s an epoch"

@@ -8,6 +8,8 @@ import yaml
 from hpo.record.study import claimed, open_root, open_study
 from hpo.results.configuration import as_yaml
 from hpo.search.plan import search_plan
+from hpo.search.spending import Spending
+from hpo.settings.scheduler import Budget
 from hpo.settings.study_file import load_config
 from hpo.workflows import preparation
 from hpo.workflows.checks import check
@@ -72,3 +74,11 @@ def test_an_exports_settings_name_no_place_on_this_machine(copied, folder, is_ke
     text = as_yaml(study, study.best)
     assert "/home/me" not in text
     assert bool(yaml.safe_load(text)["data"]["folders"]) == is_kept
+
+
+def test_an_estimate_counts_only_the_epochs_that_the_budget_pays_for():
+    spending = Spending(Budget(gpu_hours=1), [])
+    spending.charge_for(0.5)
+    assert spending.epochs_left(seconds_an_epoch=36, trials_at_once=8) == 200
+    by_time = Spending(Budget(minutes=60), []).epochs_left(seconds_an_epoch=36, trials_at_once=8)
+    assert by_time == pytest.approx(800, rel=0.01)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -154,7 +155,10 @@ def test_a_gpu_that_is_not_there_gets_one_line(faces, tmp_path):
 
 
 def test_a_dry_run_estimates_and_writes_nothing(faces, tmp_path):
-    run = hpo(tmp_path, "run", study_file(tmp_path), "--data", faces, "--dry-run").finish()
+    path = study_file(tmp_path, epochs=100_000, budget={"minutes": 1})
+    run = hpo(tmp_path, "run", path, "--data", faces, "--dry-run").finish()
+    assert "the budget allows about" in run.output
+    assert re.search(r"Time +about 0:0[01]:", run.output), run.output
     assert {"Time", "Disk", "Workers", "MLflow"} <= {
         line.split()[0] for line in run.out.read_text().splitlines()
     }
