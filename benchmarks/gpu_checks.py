@@ -20,18 +20,22 @@ from model.recognition.recogniser import Recogniser
 from model.recognition.settings import RecogniserSettings
 from model.training.agreement import NormCall, PlainStep, check_kernel
 from model.training.fast_path import CANDIDATES, FUSED, PLAIN
+from model.training.perceptual import PerceptualFeatures
 from model.training.starting_state import StartingState
 from model.training.trainer import Trainer
 
-# The shape, the margin, the slope (None is padding alone), and whether a residual is added.
 OPTIONS: dict[str, Any] = {
     **dict.fromkeys(("flip", "augment", "judge_reconstructions"), True),
     **{f"{term}_weight": 1 for term in ("paired_l1", "perceptual", "cyclic_synthesis")},
     "long_cycle_weight": 1,
+    "projected_weight": 1,
+    "shift": 0.04,
+    "restyle": 0.5,
     "identity_weight": 30,
     "recogniser_steps": 1,
     "average_epochs": 1.5,
 }
+# The shape, the margin, the slope (None is padding alone), and whether a residual is added.
 AWKWARD_CALLS = [
     ((2, 70, 17, 19), 1, 0.0, False),
     ((1, 16, 21, 14), 0, 1.0, True),
@@ -94,9 +98,10 @@ def graphs(setup: Setup) -> dict[str, Any]:
         "pix2pix": Pix2Pix(image_size=64, width=small.width),
     }
     recogniser = Recogniser(RecogniserSettings(), small.image_size, None)
+    features = PerceptualFeatures(None, setup.device)
     for name, config in configs.items():
         for precision in setup.precisions:
-            options = {"perceptual_distance": torch.nn.L1Loss(), "recogniser": recogniser}
+            options = {"perceptual_features": features, "recogniser": recogniser}
             fast, plain = (
                 setup.trainer(config, min(8, setup.steps), precision=precision, **options)
                 for _ in range(2)

@@ -24,7 +24,7 @@ from model.inference.translation import translate_pixels
 from model.method import Method
 from model.metrics.distances import frechet_distance
 from model.metrics.inception import InceptionFeatures
-from model.training.perceptual import PerceptualDistance
+from model.training.perceptual import PerceptualFeatures
 from model.training.precision import best_device
 from model.training.trainer import Trainer
 
@@ -37,7 +37,7 @@ class Recorder:
         self.space = config.search_space(self.data.train.fully_paired)
         self.inception = InceptionFeatures(pretrained.weights_file(config.fid_weights), self.device)
         self.real = self.inception(self.data.reference_photos)
-        self.perceptual = PerceptualDistance(
+        self.perceptual = PerceptualFeatures(
             pretrained.weights_file(pretrained.RESNET18), self.device
         )
 

@@ -11,14 +11,17 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torchmetrics.image.fid import FrechetInceptionDistance
 from torchvision.models import inception_v3
 
-from benchmarks.transcription import Transcription
+from benchmarks.transcription import Transcription, distance_to
 from model import pretrained
 from model.backbone import read_weights
 from model.data.dataset import Dataset
 from model.he_cyclegan.augment import DRAWS_PER_IMAGE, augment
+from model.he_cyclegan.discriminators import ProjectedDiscriminator
 from model.he_cyclegan.method import HECycleGAN
-from model.training.perceptual import PerceptualDistance
+from model.he_cyclegan.variation import MOVE_DRAWS, RESTYLE_DRAWS, moved, restyled
+from model.training.perceptual import PerceptualFeatures, perceptual_distance
 from model.training.precision import best_device
+from model.training.step import initialise
 
 
 class TorchvisionFeatures(nn.Module):
@@ -47,30 +50,59 @@ def update_in_batches(fid: FrechetInceptionDistance, images: Tensor, real: bool)
 
 
 class SearchableTranscription(Transcription):
-    """With the other fields of the default space."""
+    """With the other fields that `quick` sets or searches, for a batch of one."""
 
     def __init__(self, config: HECycleGAN, device: torch.device, steps_an_epoch: int) -> None:
         super().__init__(config, device)
-        self.perceptual = PerceptualDistance(pretrained.weights_file(pretrained.RESNET18), device)
+        self.features = PerceptualFeatures(pretrained.weights_file(pretrained.RESNET18), device)
+        self.projected = nn.ModuleList(ProjectedDiscriminator(config.width) for _ in range(2))
+        initialise(self.projected, torch.default_generator)
+        self.projected_optimizer = self._adam(config.discriminator_lr, self.projected.to(device))
         decay = 1 - 1 / max(1, config.average_epochs * steps_an_epoch)
         self.averaged = AveragedModel(self.g_photo, multi_avg_fn=get_ema_multi_avg_fn(decay))
 
     def as_judged(self, image: Tensor) -> Tensor:
-        if not self.config.augment:
-            return image
-        return augment(image, torch.rand(len(image), DRAWS_PER_IMAGE, device=self.device))
+        return augment(image, self._draws(DRAWS_PER_IMAGE)) if self.config.augment else image
+
+    def as_given(self, sketch: Tensor) -> Tensor:
+        if not self.config.restyle:
+            return sketch
+        return restyled(sketch, self._draws(RESTYLE_DRAWS), self.config.restyle).contiguous()
 
     def with_extra_losses(self, loss: Tensor, *images: Tensor) -> Tensor:
         x, y, fake_x, fake_y = images
-        if weight := self.config.perceptual_weight:
-            return loss + weight * (self.perceptual(fake_x, x) + self.perceptual(fake_y, y))
+        config, self.seen = self.config, []
+        if not config.uses_perceptual_features:
+            return loss
+        self.projected.requires_grad_(False)
+        for judge, real, fake in zip(self.projected, (x, y), (fake_x, fake_y), strict=True):
+            of_real, of_fake = self.features(real), self.features(fake)
+            loss = loss + config.perceptual_weight * perceptual_distance(of_fake, of_real)
+            if config.projected_weight:
+                loss = loss + config.projected_weight * sum(
+                    distance_to(s, 1) for s in judge(of_fake)
+                )
+                self.seen += [(judge, of_real, 1), (judge, [f.detach() for f in of_fake], 0)]
         return loss
 
     def step(self, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        mirrored = self.config.flip and random.random() < 0.5
-        losses = super().step(x.flip(3), y.flip(3)) if mirrored else super().step(x, y)
+        if self.config.flip and random.random() < 0.5:
+            x, y = x.flip(3), y.flip(3)
+        if self.config.shift:
+            draws = self._draws(MOVE_DRAWS)
+            x, y = (moved(image, draws, self.config.shift).contiguous() for image in (x, y))
+        losses = super().step(x, y)
+        if self.seen:
+            self.projected.requires_grad_(True)
+            self.projected_optimizer.zero_grad()
+            distances = [distance_to(s, aim) for judge, of, aim in self.seen for s in judge(of)]
+            torch.stack(distances).sum().backward()
+            self.projected_optimizer.step()
         self.averaged.update_parameters(self.g_photo)
         return losses
+
+    def _draws(self, count: int) -> Tensor:
+        return torch.rand(1, count, device=self.device)
 
 
 def train_and_report(params: dict[str, Any], base: HECycleGAN, data: Dataset) -> None:

@@ -190,8 +190,11 @@ class Transcription(nn.Module):
         return torch.optim.Adam(parameters, rate, betas=(0.5, 0.999))
 
     def as_judged(self, image: Tensor) -> Tensor:
-        """This and the next add nothing here; `stock_trial` fills them in."""
+        """This and the next two add nothing here; `stock_trial` fills them in."""
         return image
+
+    def as_given(self, sketch: Tensor) -> Tensor:
+        return sketch
 
     def with_extra_losses(self, loss: Tensor, *_images: Tensor) -> Tensor:
         return loss
@@ -200,7 +203,7 @@ class Transcription(nn.Module):
         """One update on sketch x and photo y. Returns the generator and discriminator losses."""
         self.d_photo.requires_grad_(False)
         self.d_sketch.requires_grad_(False)
-        fake_y, fake_x = self.g_photo(x), self.g_sketch(y)
+        fake_y, fake_x = self.g_photo(self.as_given(x)), self.g_sketch(y)
         cycle = F.l1_loss(self.g_sketch(fake_y), x) + F.l1_loss(self.g_photo(fake_x), y)  # Eq. 7
         colour = F.l1_loss(self.g_sketch(x), x) + F.l1_loss(self.g_photo(y), y)  # Eq. 8
         g_loss = self.config.alpha * cycle + self.config.beta * colour  # Eq. 9

@@ -112,7 +112,7 @@ class Method:
         return []
 
     @property
-    def uses_perceptual_distance(self) -> bool:
+    def uses_perceptual_features(self) -> bool:
         return False
 
     @property

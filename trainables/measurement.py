@@ -14,6 +14,7 @@ from model.recognition.fine_tuning import PAIRS_PER_BATCH, fine_tune
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import Recognition
 from model.size import width_and_height
+from model.training.perceptual import PerceptualFeatures
 from model.training.precision import full_precision
 from model.training.trainer import Trainer
 from trainables.devices import trial_device
@@ -51,7 +52,8 @@ def measure(
     )
     config = dataclasses.replace(config, epochs=100_000)  # So that no work falls between epochs.
     try:
-        trainer = Trainer(config, noise, noise, device, torch.nn.L1Loss(), recogniser=recogniser)
+        features = PerceptualFeatures(None, device)
+        trainer = Trainer(config, noise, noise, device, features, recogniser=recogniser)
         # A large step on a CPU dwarfs its warm-up.
         if device.type == "cuda" or width * height <= 128**2:
             trainer.train_epoch()

@@ -19,7 +19,7 @@ from model.metrics.evaluator import Evaluator
 from model.recognition.matching import Curves, Lineup, rank_scores
 from model.recognition.recogniser import Recogniser, Recognisers, pretrained_recogniser
 from model.recognition.settings import RecogniserSettings
-from model.training.perceptual import PerceptualDistance
+from model.training.perceptual import PerceptualFeatures
 from model.training.trainer import Trainer
 from trainables import files
 from trainables.devices import trial_device
@@ -54,8 +54,8 @@ class Workbench:
         return checked_copy(self.root, self.inputs.weights[name])
 
     @functools.cached_property
-    def perceptual_distance(self) -> PerceptualDistance:
-        return PerceptualDistance(self.weights(pretrained.RESNET18), self.device)
+    def perceptual_features(self) -> PerceptualFeatures:
+        return PerceptualFeatures(self.weights(pretrained.RESNET18), self.device)
 
     @functools.cached_property
     def recogniser(self) -> Recogniser:
@@ -82,7 +82,7 @@ class Workbench:
             self.train.sketches,
             self.train.photos,
             self.device,
-            self.perceptual_distance if config.uses_perceptual_distance else None,
+            self.perceptual_features if config.uses_perceptual_features else None,
             recogniser=self.recogniser if config.uses_recognisers else None,
             people=people_numbers(self.train),
         )

@@ -14,7 +14,7 @@ from model.method import Method
 
 def weights_needed(config: StudyConfig, models: Iterable[Method]) -> set[str]:
     names = scoring_weights(config) | set(_recognition_weights(config).values())
-    if config.recognition_in_use or any(model.uses_perceptual_distance for model in models):
+    if config.recognition_in_use or any(model.uses_perceptual_features for model in models):
         names.add(pretrained.RESNET18)
     return names
 
@@ -54,7 +54,7 @@ def describe_recognition(
                 f"recognition.recogniser is the network of {config.objective}, so the loss would "
                 "flatter the objective; change one of them"
             )
-    if any(model.uses_perceptual_distance for model in models):
+    if any(model.uses_perceptual_features for model in models):
         in_losses.add(pretrained.digest(local_weights(root, pretrained.RESNET18)))
     if digests["judge"] in in_losses:
         raise InputError(

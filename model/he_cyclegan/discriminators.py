@@ -1,12 +1,14 @@
-"""The multi-scale wavelet edge discriminator, beside the PatchGAN (Section 3.2)."""
+"""The multi-scale wavelet edge discriminator (Section 3.2), and the others beside it."""
 
 import itertools
+from collections.abc import Sequence
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from model.layers.haar import detail_filters
 from model.layers.patchgan import NormalisedConv, PatchDiscriminator
+from model.training.perceptual import CHANNELS
 
 
 class WaveletModule(nn.Conv2d):
@@ -45,10 +47,32 @@ class MSWED(nn.Module):
         return self.regression(F.adaptive_avg_pool2d(self.last(features), 2).flatten(1))
 
 
+class ProjectedDiscriminator(nn.Module):
+    """Scores patches of frozen pretrained features, after Projected GAN (Sauer et al., 2021).
+
+    It leaves out the first stage, whose features are hardly more than pixels.
+    """
+
+    def __init__(self, w: int) -> None:
+        super().__init__()
+        self.heads = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(channels, 2 * w, 3, padding=1),
+                nn.LeakyReLU(0.2, inplace=True),
+                nn.Conv2d(2 * w, 1, 3, padding=1),
+            )
+            for channels in CHANNELS[1:]
+        )
+
+    def forward(self, stages: Sequence[Tensor]) -> list[Tensor]:
+        return [head(features) for head, features in zip(self.heads, stages[1:], strict=True)]
+
+
 class Discriminators(nn.Module):
     """Those of one domain."""
 
-    def __init__(self, w: int, mswed_depth: int) -> None:
+    def __init__(self, w: int, mswed_depth: int, projected: bool = False) -> None:
         super().__init__()
         self.patch = PatchDiscriminator(w)
         self.edge = MSWED(w, mswed_depth) if mswed_depth else None
+        self.projected = ProjectedDiscriminator(w) if projected else None

@@ -1,6 +1,6 @@
 """Equations 1-9, and the optional terms that a study can search."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import torch
@@ -10,6 +10,20 @@ from torch import Tensor, nn
 from model.he_cyclegan.discriminators import Discriminators
 from model.he_cyclegan.generator import Generator
 from model.training.batching import each_through, mixes_samples
+from model.training.perceptual import perceptual_distance
+
+# With these alone the cycle is left out. A user's own term may read anything, so it never is.
+TERMS_WITHOUT_A_CYCLE = frozenset(
+    (
+        "adversarial",
+        "edge",
+        "projected",
+        "colour_identity",
+        "paired_l1",
+        "perceptual",
+        "identity_perception",
+    )
+)
 
 
 class Domain(NamedTuple):
@@ -17,9 +31,11 @@ class Domain(NamedTuple):
 
     real: Tensor
     fake: Tensor
-    reconstructed: Tensor
+    reconstructed: Tensor | None
     kept: Tensor | None  # The real images, passed through the generator of their own domain.
     reconstructed_twice: Tensor | None = None
+    real_features: Sequence[Tensor] = ()
+    fake_features: Sequence[Tensor] = ()
 
 
 class Critics(NamedTuple):
@@ -27,14 +43,20 @@ class Critics(NamedTuple):
 
     discriminators: Discriminators
     augmented: Callable[[Tensor], Tensor]
-    perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None
     recogniser: Callable[[Tensor], Tensor] | None
 
 
 def translate_both_ways(
-    generators: nn.ModuleDict, sketches: Tensor, photos: Tensor, terms: Collection[str]
+    generators: nn.ModuleDict,
+    sketches: Tensor,
+    photos: Tensor,
+    terms: Collection[str],
+    given_sketches: Tensor,
 ) -> tuple[Domain, Domain]:
-    """The six generator passes as three. Instance norm is per sample, so batching is exact."""
+    """The six generator passes as three. Instance norm is per sample, so batching is exact.
+
+    `given_sketches` are translated in place of `sketches`, which stay the target.
+    """
     to_photo, to_sketch = generators["sketch_to_photo"], generators["photo_to_sketch"]
 
     def run(generator: nn.Module, *batches: Tensor) -> tuple[Tensor, ...]:
@@ -47,20 +69,41 @@ def translate_both_ways(
     def with_own(inputs: Tensor, own: Tensor) -> Tensor:
         return torch.cat([inputs, own]) if "colour_identity" in terms else inputs
 
-    fake_photos, *kept_photos = run(to_photo, with_own(sketches, photos))
-    fake_sketches, *kept_sketches, cycled_sketches = run(
-        to_sketch, with_own(photos, sketches), fake_photos
-    )
-    (cycled_photos,) = run(to_photo, fake_sketches)
-    twice: list[Tensor | None] = [None, None]
-    if "long_cycle" in terms:
-        twice = [
-            *run(to_sketch, *run(to_photo, cycled_sketches)),
-            *run(to_photo, *run(to_sketch, cycled_photos)),
-        ]
+    fake_photos, *kept_photos = run(to_photo, with_own(given_sketches, photos))
+    cycled: Sequence[Tensor | None] = None, None
+    twice: Sequence[Tensor | None] = None, None
+    if TERMS_WITHOUT_A_CYCLE.issuperset(terms):
+        fake_sketches, *kept_sketches = run(to_sketch, with_own(photos, sketches))
+    else:
+        fake_sketches, *kept_sketches, cycled_sketches = run(
+            to_sketch, with_own(photos, sketches), fake_photos
+        )
+        (cycled_photos,) = run(to_photo, fake_sketches)
+        cycled = cycled_sketches, cycled_photos
+        if "long_cycle" in terms:
+            twice = [
+                *run(to_sketch, *run(to_photo, cycled_sketches)),
+                *run(to_photo, *run(to_sketch, cycled_photos)),
+            ]
     return (
-        Domain(sketches, fake_sketches, cycled_sketches, next(iter(kept_sketches), None), twice[0]),
-        Domain(photos, fake_photos, cycled_photos, next(iter(kept_photos), None), twice[1]),
+        Domain(sketches, fake_sketches, cycled[0], next(iter(kept_sketches), None), twice[0]),
+        Domain(photos, fake_photos, cycled[1], next(iter(kept_photos), None), twice[1]),
+    )
+
+
+def with_features(
+    domains: tuple[Domain, Domain], features: Callable[[Tensor], Sequence[Tensor]]
+) -> tuple[Domain, Domain]:
+    """Both domains in one pass. The real images have their own, which needs no gradient."""
+
+    def of_each(*batches: Tensor) -> list[tuple[Tensor, ...]]:
+        return list(zip(*(stage.chunk(2) for stage in features(torch.cat(batches))), strict=True))
+
+    sketches, photos = domains
+    real, fake = of_each(sketches.real, photos.real), of_each(sketches.fake, photos.fake)
+    return (
+        sketches._replace(real_features=real[0], fake_features=fake[0]),
+        photos._replace(real_features=real[1], fake_features=fake[1]),
     )
 
 
@@ -70,25 +113,29 @@ def least_squares(scores: Tensor, target: float) -> Tensor:
 
 def generator_term(name: str, images: Domain, critics: Critics) -> Tensor:
     """One domain's half of a term."""
-    discriminators, augmented, perceptual_distance, recogniser = critics
+    discriminators, augmented, recogniser = critics
     match name:
         case "adversarial":  # Eq. 1-3, the generators' side
             return least_squares(discriminators.patch(augmented(images.fake)), 1)
         case "edge" if discriminators.edge:  # Eq. 4-6, the generators' side
             return least_squares(discriminators.edge(augmented(images.fake)), 1)
-        case "cycle":  # Eq. 7
+        case "cycle" if images.reconstructed is not None:  # Eq. 7
             return F.l1_loss(images.reconstructed, images.real)
         case "colour_identity" if images.kept is not None:  # Eq. 8
             return F.l1_loss(images.kept, images.real)
         case "paired_l1":
             return F.l1_loss(images.fake, images.real)
-        case "perceptual" if perceptual_distance:
-            return perceptual_distance(images.fake, images.real)
-        case "cyclic_synthesis":  # With one side detached the fakes chase it, and blur away.
+        case "perceptual" if images.fake_features:
+            return perceptual_distance(images.fake_features, images.real_features)
+        case "projected" if discriminators.projected and images.fake_features:
+            stages = discriminators.projected(images.fake_features)
+            return torch.stack([least_squares(scores, 1) for scores in stages]).sum()
+        case "cyclic_synthesis" if images.reconstructed is not None:
+            # With one side detached the fakes chase it, and blur away.
             return F.l1_loss(images.fake, images.reconstructed)
         case "identity_perception" if recogniser:  # Unit vectors, so from 0 to 4 on any backbone.
             return (recogniser(images.fake) - recogniser(images.real)).square().sum(1).mean()
-        case "reconstruction_adversarial":
+        case "reconstruction_adversarial" if images.reconstructed is not None:
             return least_squares(discriminators.patch(augmented(images.reconstructed)), 1)
         case "long_cycle" if images.reconstructed_twice is not None:
             return F.l1_loss(images.reconstructed_twice, images.real)
@@ -109,3 +156,13 @@ def discriminator_loss(
             for scores in fake_scores:
                 loss = loss + least_squares(real_scores, 1) + least_squares(scores, 0)
     return loss
+
+
+def projected_discriminator_loss(discriminator: nn.Module, images: Domain) -> Tensor:
+    """On this step's fake, whose features are at hand, and not on one from the pool."""
+    stages = zip(images.real_features, images.fake_features, strict=True)
+    scores = discriminator([torch.cat([real, fake.detach()]) for real, fake in stages])
+    halves = (both.chunk(2) for both in scores)
+    return torch.stack(
+        [least_squares(real, 1) + least_squares(fake, 0) for real, fake in halves]
+    ).sum()

@@ -40,6 +40,7 @@ class HECycleGAN(Method):
         "discriminator_lr": {"low": 2e-4, "high": 3e-3, "log": True},
         "average_epochs": {"low": 0.3, "high": 3, "log": True},
         "perceptual_weight": {"low": 3, "high": 40, "log": True, "if_paired": True},
+        "projected_weight": {"low": 0.3, "high": 3, "log": True},
     }
     scale_fields = (*Method.scale_fields, "width", "residual_blocks")
     limits = Method.limits | {
@@ -49,6 +50,8 @@ class HECycleGAN(Method):
         "alpha": NOT_NEGATIVE,
         "beta": NOT_NEGATIVE,
         "pool_size": (0, 10_000),
+        "shift": (0, 0.5),
+        "restyle": (0, 1),
         "identity_rounds": (0, 1000),
         "recogniser_steps": (1, 1_000_000),
     }
@@ -81,6 +84,8 @@ class HECycleGAN(Method):
     """L1 between each translation and its true partner. Needs paired data."""
     perceptual_weight: float = 0.0
     """The same on ResNet-18 features. Needs paired data."""
+    projected_weight: float = 0.0
+    """Weight of a further discriminator, on those features. It needs no pairs."""
     cyclic_synthesis_weight: float = 0.0
     """CSGAN's L1 between a fake and the reconstruction of its domain. Needs paired data."""
     judge_reconstructions: bool = False
@@ -90,6 +95,10 @@ class HECycleGAN(Method):
     """Past fakes kept for the discriminators."""
     augment: bool = False
     """Differentiable colour and shift augmentation of all that the discriminators see."""
+    shift: float = 0.0
+    """Half of the training pairs are zoomed by up to this share, and moved by up to half of it."""
+    restyle: float = 0.0
+    """Share of the training sketches that are translated with other strokes, contrast and paper."""
 
     identity_weight: float = 0.0
     """Identity-Aware CycleGAN's loss on the recognisers' embeddings. Needs paired data."""
@@ -113,9 +122,9 @@ class HECycleGAN(Method):
 
         from model.he_cyclegan.discriminators import Discriminators
 
-        depth = self.mswed_depth or 0
+        depth, projected = self.mswed_depth or 0, self.projected_weight > 0
         return nn.ModuleDict(
-            {domain: Discriminators(self.width, depth) for domain in ("photo", "sketch")}
+            {domain: Discriminators(self.width, depth, projected) for domain in ("photo", "sketch")}
         )
 
     def loss_weights(self) -> dict[str, float]:
@@ -130,6 +139,7 @@ class HECycleGAN(Method):
             "identity_perception": self.identity_weight,
             "reconstruction_adversarial": float(self.judge_reconstructions),
             "long_cycle": self.long_cycle_weight,
+            "projected": self.projected_weight,
         }
 
     def loss_term(self, name: str, images: "Domain", critics: "Critics") -> "Tensor":
@@ -149,8 +159,8 @@ class HECycleGAN(Method):
         return [f"{name}_weight" for name in names if getattr(self, f"{name}_weight")]
 
     @property
-    def uses_perceptual_distance(self) -> bool:
-        return self.perceptual_weight > 0
+    def uses_perceptual_features(self) -> bool:
+        return self.perceptual_weight > 0 or self.projected_weight > 0
 
     @property
     def uses_recognisers(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model.he_cyclegan import losses
+from model.he_cyclegan import losses, variation
 from model.he_cyclegan.augment import DRAWS_PER_IMAGE, augment
 from model.he_cyclegan.pool import ImagePool, draw_slots
 from model.inference.translation import translate_pixels
@@ -33,16 +33,29 @@ class CycleStep(Step):
     def generator_terms(
         self, sketches: Tensor, photos: Tensor, drawn: Drawn
     ) -> tuple[Domains, Tensor]:
-        domains = losses.translate_both_ways(self.generators, sketches, photos, self.term_names)
+        config = self.config
+        if config.shift:
+            sketches, photos = (
+                variation.moved(x, drawn["moves"], config.shift) for x in (sketches, photos)
+            )
+        given = (
+            variation.restyled(sketches, drawn["styles"], config.restyle)
+            if config.restyle
+            else sketches
+        )
+        domains = losses.translate_both_ways(
+            self.generators, sketches, photos, self.term_names, given
+        )
+        if config.uses_perceptual_features and self.inputs.perceptual_features:
+            domains = losses.with_features(domains, self.inputs.perceptual_features)
         recognisers, halves = self.inputs.recognisers, []
         for domain, discriminators in enumerate(self._discriminators()):
             critics = losses.Critics(
                 discriminators,
                 functools.partial(self._augmented, draws=drawn["augmentation"][domain, :, 0]),
-                self.inputs.perceptual_distance,
                 recognisers[domain] if recognisers else None,
             )
-            terms = [self.config.loss_term(n, domains[domain], critics) for n in self.term_names]
+            terms = [config.loss_term(n, domains[domain], critics) for n in self.term_names]
             halves.append(torch.stack(terms))
         return domains, halves[SKETCH] + halves[PHOTO]
 
@@ -52,11 +65,13 @@ class CycleStep(Step):
             images, draws = generated[domain], drawn["augmentation"][domain]
             slots, swaps = drawn["pool_slots"][domain], drawn["pool_swaps"][domain]
             fakes = [self.pools[domain](images.fake.detach(), slots, swaps)]
-            if self.config.judge_reconstructions:
+            if self.config.judge_reconstructions and images.reconstructed is not None:
                 fakes.append(images.reconstructed.detach())
             real = self._augmented(images.real, draws[:, 1])
             fakes = [self._augmented(fake, draws[:, 2]) for fake in fakes]
             halves.append(losses.discriminator_loss(discriminators, real, *fakes))
+            if projected := discriminators.projected:
+                halves[domain] += losses.projected_discriminator_loss(projected, images)
         return halves[SKETCH] + halves[PHOTO]
 
     def draw(self, random: np.random.Generator, epoch: int) -> dict[str, np.ndarray]:
@@ -65,7 +80,11 @@ class CycleStep(Step):
         slots, swaps = draw_slots(self.config.pool_size, shape, epoch, random)
         # For the fake that the generator is scored on, the real image, and the pooled fake.
         augmentation = random.random((*shape, 3, DRAWS_PER_IMAGE), dtype=np.float32)
-        return drawn | {"pool_slots": slots, "pool_swaps": swaps, "augmentation": augmentation}
+        drawn |= {"pool_slots": slots, "pool_swaps": swaps, "augmentation": augmentation}
+        steps, _, batch = shape
+        for name, count in ("moves", variation.MOVE_DRAWS), ("styles", variation.RESTYLE_DRAWS):
+            drawn[name] = random.random((steps, batch, count), dtype=np.float32)
+        return drawn
 
     def before_epoch(self, done: int, scored: Callable[[], nn.ModuleDict]) -> dict[str, float]:
         """A round of mutual optimisation, on the generators' present output."""

@@ -31,7 +31,7 @@ class StepInputs:
     precision: torch.dtype
     people: Tensor
     """Numbers the person of each pair."""
-    perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None = None
+    perceptual_features: Callable[[Tensor], list[Tensor]] | None = None
     recognisers: Recognisers | None = None
 
 

@@ -34,7 +34,7 @@ class Trainer:
         sketches: np.ndarray,
         photos: np.ndarray,
         device: torch.device | None = None,
-        perceptual_distance: Callable[[Tensor, Tensor], Tensor] | None = None,
+        perceptual_features: Callable[[Tensor], list[Tensor]] | None = None,
         precision: torch.dtype | None = None,
         recogniser: Recogniser | None = None,
         people: np.ndarray | None = None,
@@ -56,7 +56,7 @@ class Trainer:
                 (torch.from_numpy(sketches).to(device), torch.from_numpy(photos).to(device)),
                 self.precision,
                 torch.as_tensor(people, device=device),
-                perceptual_distance,
+                perceptual_features,
                 self.recognisers,
             )
             self.step = config.new_step(inputs)

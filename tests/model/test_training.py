@@ -19,12 +19,13 @@ from model.he_cyclegan.discriminators import MSWED
 from model.he_cyclegan.generator import ResidualBlock
 from model.he_cyclegan.method import HECycleGAN, deepest_mswed
 from model.he_cyclegan.pool import ImagePool, draw_slots
+from model.he_cyclegan.variation import RESTYLE_DRAWS, moved, restyled
 from model.inference.translation import translate_pixels
 from model.inference.weights_file import encode_weights, read_generators
 from model.pix2pix.method import Pix2Pix
 from model.recognition.recogniser import untuned_recognisers
 from model.training.epoch_plan import draw_images
-from model.training.perceptual import PerceptualDistance
+from model.training.perceptual import PerceptualFeatures
 from model.training.trainer import Trainer
 
 CPU = torch.device("cpu")
@@ -64,7 +65,7 @@ OWN_LAYERS = OwnLayers(
 
 def new_trainer(config, count=5, **options):
     pixels = noise(config, count)
-    perceptual = config.uses_perceptual_distance and PerceptualDistance(
+    perceptual = config.uses_perceptual_features and PerceptualFeatures(
         pretrained.weights_file(pretrained.RESNET18), CPU
     )
     if config.uses_recognisers:
@@ -193,6 +194,62 @@ def test_augmentation_is_neutral_at_its_middle_and_shifts_whole_pixels():
     torch.testing.assert_close(augment(images, torch.full((1, 5), 0.5)), images)
     shifted = augment(images, torch.tensor([[0.5, 0.5, 0.5, 0.75, 0.5]]))
     torch.testing.assert_close(shifted[..., :-2], images[..., 2:])
+
+
+def test_a_move_shifts_by_its_reach_and_spares_half_of_the_images():
+    images = torch.rand(2, 3, 32, 40) * 2 - 1
+    shifted = moved(images, torch.tensor([[0.0, 0.5, 1, 0.5], [0.5, 0, 0, 0]]), reach=0.1)
+    torch.testing.assert_close(shifted[0, ..., :-2], images[0, ..., 2:], atol=1e-4, rtol=0)
+    assert shifted[1].equal(images[1])
+
+
+def test_restyling_changes_its_share_of_the_sketches_and_keeps_strokes_darker_than_paper():
+    sketches = torch.ones(200, 3, 32, 32)
+    sketches[..., 14:18] = -0.6
+    draws = torch.rand(200, RESTYLE_DRAWS, generator=torch.Generator().manual_seed(0))
+    changed = restyled(sketches, draws, share=0.25)
+    assert (changed != sketches).flatten(1).any(1).equal(draws[:, 0] < 0.25)
+    assert (changed[..., 15:17].mean((1, 2, 3)) < changed[..., :8].mean((1, 2, 3)) - 0.3).all()
+
+
+def test_a_restyled_sketch_is_only_an_input_and_never_a_target():
+    step = new_trainer(dataclasses.replace(SMALL, restyle=1)).step
+    sketches, photos = step.batch(drawn := step.drawn())
+    (of_sketches, of_photos), _ = step.generator_terms(sketches, photos, drawn)
+    assert of_sketches.real.equal(sketches)
+    assert not of_photos.fake.allclose(step.generators.sketch_to_photo(sketches), atol=1e-3)
+
+
+def test_the_cycle_is_left_out_where_no_loss_reads_it_and_nothing_else_changes(monkeypatch):
+    config = dataclasses.replace(SMALL, alpha=0, beta=0, perceptual_weight=1, projected_weight=1)
+
+    def trained():
+        step, images = new_trainer(config, count=1).step, []
+        for generator in step.generators.values():
+            generator.register_forward_hook(lambda _, __, output: images.append(len(output)))
+        step()
+        return sum(images), step.generator_optimizer.gradient, step.loss_sums
+
+    short = trained()
+    monkeypatch.setattr("model.he_cyclegan.losses.TERMS_WITHOUT_A_CYCLE", frozenset())
+    whole = trained()
+    assert (short[0], whole[0]) == (2, 4)
+    torch.testing.assert_close(short[1:], whole[1:], atol=1e-3, rtol=1e-3)
+
+
+def test_the_projected_discriminator_learns_to_tell_fakes_without_pairs():
+    config = dataclasses.replace(SMALL, projected_weight=1, generator_lr=1e-9, epochs=100)
+    trainer = new_trainer(dataclasses.replace(config, discriminator_lr=2e-3))
+    for _ in range(5):
+        trainer.train_epoch()
+    trainer.begin_epoch()
+    step, drawn = trainer.step, trainer.step.drawn()
+    (_, photos), _ = step.generator_terms(*step.batch(drawn), drawn)
+    real, fake = map(
+        step.discriminators.photo.projected, (photos.real_features, photos.fake_features)
+    )
+    assert not config.paired_losses
+    assert all(r.mean() > f.mean() + 0.2 for r, f in zip(real, fake, strict=True))
 
 
 @given(st.integers(4, 40), st.integers(4, 40))
