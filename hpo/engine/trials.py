@@ -14,6 +14,7 @@ from hpo.record.trial import Trial
 from hpo.search.asha import Asha
 from hpo.search.control import apply_requests
 from hpo.search.director import Director
+from hpo.search.plan import Plan
 from model import pretrained
 from model.method_import import stored_config
 from trainables import files
@@ -33,7 +34,7 @@ def run_trials(
     requests = Requests(study.storage)
     director.listeners += [progress.notice, retention.notice]
     director.tick = functools.partial(apply_requests, requests, director)
-    assign = functools.partial(assignment_of, study, director.plan.asha, inputs)
+    assign = functools.partial(assignment_of, study, director.plan, inputs)
     with progress.shown(), retention.on_duty(), requests.watched():
         director.tick()
         while director.has_work():
@@ -44,15 +45,18 @@ def run_trials(
     retention.sweep_all()
 
 
-def assignment_of(study: Study, asha: Asha, inputs: StudyInputs, trial: Trial) -> Assignment:
+def assignment_of(study: Study, plan: Plan, inputs: StudyInputs, trial: Trial) -> Assignment:
     config, best = stored_config(trial.config), RecordedBest()
     if trial.best_epoch:
         is_scored = {"lpips", "ssim"} <= trial.best_scores.keys()
         best = RecordedBest(trial.best_epoch.number, trial.loss, is_scored)
-    if config.uses_perceptual_distance and pretrained.RESNET18 not in inputs.weights:
+    if config.uses_perceptual_features and pretrained.RESNET18 not in inputs.weights:
         key = provide_weights(study.root, pretrained.RESNET18)  # An enqueued trial is the first.
         inputs = dataclasses.replace(inputs, weights=inputs.weights | {pretrained.RESNET18: key})
-    pauses = asha.settings.kind == "promotion"
+    asha = plan.asha
+    pauses = asha.settings.kind == "promotion" and not trial.label
+    if trial.number == 0 and plan.baseline_rung:
+        pauses = len(trial.epochs) <= plan.baseline_rung
     return Assignment(
         inputs,
         f"{study.name}/{files.trial_folder(trial.number)}",
@@ -61,9 +65,9 @@ def assignment_of(study: Study, asha: Asha, inputs: StudyInputs, trial: Trial) -
         frozenset(asha.rungs),
         len(trial.epochs),
         best,
-        "goes on" if trial.label else "may pause" if pauses else "may end",
+        "may pause" if pauses else "goes on" if trial.label else "may end",
         asha.patience_epochs(trial),
-        _checkpoint_due_seconds(trial, asha) if pauses and not trial.label else 0,
+        _checkpoint_due_seconds(trial, asha) if pauses else 0,
     )
 
 

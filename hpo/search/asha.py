@@ -1,6 +1,6 @@
 """Asynchronous successive halving, computed from the trials alone.
 
-Queued trials, such as trial 0, have a label. They are never stopped, and take no place on a rung.
+Queued trials, such as trial 0, have a label. No rung stops them, and they take no place on one.
 """
 
 import math
@@ -56,7 +56,9 @@ class Asha:
         )
 
     def hopeless(self, trials: Sequence[Trial], rung: int) -> list[Trial]:
-        paused = [t for t in trials if t.state == "paused" and len(t.epochs) == rung]
+        paused = [
+            t for t in trials if t.state == "paused" and len(t.epochs) == rung and not t.label
+        ]
         return sorted(paused, key=lambda trial: (trial.loss, trial.number))[MOST_PAUSED_A_RUNG:]
 
     def expected_epochs(self, trained: int = 0) -> float:

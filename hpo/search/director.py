@@ -54,7 +54,7 @@ class Director:
         promotable = self.plan.asha.promotable(trials, closing)
         idle = sum(map(self._is_affordable, self._idle()))
         new = max(0 if closing else self.plan.unstarted(trials), len(self.enqueued))
-        return len(self.active) + idle + len(promotable) + new
+        return len(self.active) + idle + len(promotable) + new + self._baseline_waits()
 
     def next_trial(self) -> Trial | None:
         self.tick()
@@ -106,7 +106,8 @@ class Director:
         """Paused trials stay so where a larger budget could still promote them."""
         trials = self.ledger.trials
         unstarted = self.plan.unstarted(trials) + len(self.enqueued)
-        if unstarted or self._idle() or self.plan.asha.promotable(trials, closing=True):
+        waiting = self._idle() or self._baseline_waits()
+        if unstarted or waiting or self.plan.asha.promotable(trials, closing=True):
             left = unstarted + sum(not trial.finished for trial in trials)
             logger.warning("The budget leaves %d trials unfinished; raise it to go on", left)
             return
@@ -119,6 +120,8 @@ class Director:
         if self.enqueued and trials:  # Trial 0 is the baseline.
             request = {"request": next(iter(self.enqueued))}
             proposal = self.enqueued.pop(request["request"])
+        elif self._baseline_waits() and not self.plan.baseline_can_wait(trials, len(self.active)):
+            return self._set_state(trials[0], "running", _promotion_of(trials[0]))
         elif promotable := self.plan.asha.promotable(trials, closing):
             return self._set_state(promotable[0], "running", _promotion_of(promotable[0]))
         elif closing:
@@ -137,6 +140,9 @@ class Director:
         return not self.plan.unstarted(trials) or (
             len(trials) > 1 and self.spending.is_over(1.5 * self.plan.asha.epochs, at_once)
         )
+
+    def _baseline_waits(self) -> bool:
+        return any(trial.state == "paused" for trial in self.ledger.trials[:1])
 
     def _is_affordable(self, trial: Trial) -> bool:
         return self.spending.allows(self.ledger.trials, self.plan.asha.epochs, trial)
@@ -187,6 +193,9 @@ class Director:
     def _decide(self, trial: Trial) -> Trial:
         asha, trained = self.plan.asha, len(trial.epochs)
         state = asha.state_after_epoch(trial, self.ledger.trials)
+        if trial.number == 0 and trained == self.plan.baseline_rung:
+            others = len(self.active - {0})
+            state = "paused" if self.plan.baseline_can_wait(self.ledger.trials, others) else state
         if state == "running":
             return trial
         reason = ""

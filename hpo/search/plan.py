@@ -51,6 +51,19 @@ class Plan:
         params = suggest(self.space, trials, stops, self.space.base.seed)
         return Proposal(self.space.config(params), params)
 
+    @property
+    def baseline_rung(self) -> int | None:
+        """Where the baseline may make way for the search. Under a budget it might never go on."""
+        pauses = self.asha.settings.kind == "promotion" and self.budget == Budget()
+        return next(iter(self.asha.rungs), None) if pauses else None
+
+    def baseline_can_wait(self, trials: Sequence[Trial], other_workers: int) -> bool:
+        """Whether it could start later, and still end when the search does."""
+        if not (self.baseline_rung and self.unstarted(trials)):
+            return False
+        own = self.asha.epochs - len(trials[0].epochs)
+        return self.epochs_left(trials)[0] - own > other_workers * own
+
     def epochs_left(self, trials: Sequence[Trial]) -> tuple[float, float]:
         """What is expected in all, and of the longest single trial."""
         asha, unstarted = self.asha, self.unstarted(trials)
@@ -59,7 +72,7 @@ class Plan:
             if not trial.label
             else asha.epochs - len(trial.epochs)
             for trial in trials
-            if trial.state == "running"
+            if trial.state == "running" or (trial.label and trial.state == "paused")
         ]
         # Whichever trial wins still has to be trained to the end.
         longest = asha.epochs if unstarted else max(left, default=0)

@@ -59,6 +59,31 @@ def test_weak_trials_stop_at_rungs_and_the_papers_configuration_never(kind, work
     assert ranked(trials)[0].number != 0
 
 
+@pytest.mark.parametrize("workers", [1, 2, 4])
+def test_the_baseline_makes_way_for_the_search_unless_a_budget_might_then_cut_it_off(workers):
+    def run(**settings):
+        simulation, order = Simulation(trials=40, **settings), []
+
+        def score(config, epoch):
+            order.append(config["generator_lr"] == 2e-4)
+            return smooth(config, epoch)
+
+        assert simulation.run(score, workers)[0].state == "completed"
+        return order
+
+    order = run()
+    assert sum(order[: len(order) // 2]) == 1 and sum(order) == 9
+    assert workers == 1 or not all(order[-4:])  # It leaves no worker waiting for long.
+    assert sum(run(budget={"minutes": 60})[: 9 * workers]) == 9
+
+
+def test_a_baseline_that_waits_goes_on_first_once_there_is_a_budget():
+    first = Simulation()
+    first.director.on_report(first.director.next_trial().number, Epoch(1, {}, {"fid": 9}))
+    assert first.ledger.trials[0].state == "paused"
+    assert Simulation(bytes(first.journal), budget={"minutes": 1}).director.next_trial().number == 0
+
+
 def test_optuna_opens_the_ledger_and_hears_pruned(tmp_path):
     simulation = Simulation()
     trials = simulation.run()
@@ -214,7 +239,7 @@ def test_few_trials_are_paused_at_once():
 
     def count_paused(config, epoch):
         most.append(
-            sum(t.state == "paused" and len(t.epochs) == 1 for t in simulation.ledger.trials)
+            sum(t.state == "paused" and len(t.epochs) == 1 for t in simulation.ledger.trials[1:])
         )
         return smooth(config, epoch)
 
