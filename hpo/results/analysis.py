@@ -8,7 +8,7 @@ from typing import Any
 from optuna.distributions import FloatDistribution, IntDistribution
 
 from hpo.record.study import Study
-from hpo.record.trial import Trial
+from hpo.record.trial import Trial, ranked
 from model.errors import InputError
 from model.method_import import stored_config
 
@@ -25,6 +25,34 @@ def fixed_differences(study: Study) -> dict[str, tuple[Any, list[Any]]]:
         if values and name not in searched:
             differences[name] = own, list(values.values())
     return differences
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The winner learns from true pairs, and the baseline does not."""
+
+    fields: list[str]
+    best_without: Trial | None
+    """Of the completed trials besides the baseline."""
+    share: float | None
+    """The part of the winner's lead over the baseline that this trial lacks."""
+
+
+def pairing(study: Study) -> Pairing | None:
+    best = study.best
+    if best is None or study.config.variants:
+        return None
+    try:
+        losses = {t.number: stored_config(t.config).paired_losses for t in ranked(study.trials)}
+    except InputError:  # A user's method may not be at hand.
+        return None
+    if losses.get(0) != [] or not losses[best.number]:
+        return None
+    without = next((t for t in ranked(study.trials[1:]) if not losses[t.number]), None)
+    lead, share = study.trials[0].loss - best.loss, None
+    if without and lead > 0:
+        share = min(max((without.loss - best.loss) / lead, 0), 1)
+    return Pairing(losses[best.number], without, share)
 
 
 def values_at_edges(study: Study) -> list[str]:

@@ -34,6 +34,7 @@ def report_html(study: Study, drawn: dict[str, bytes]) -> str:
         pictures={name: base64.b64encode(png).decode() for name, png in drawn.items()},
         edge_warnings=analysis.values_at_edges(study),
         fixed_differences=analysis.fixed_differences(study),
+        pairing=analysis.pairing(study),
         final=effects.final_effects(study),
         fewest_trials=effects.FEWEST_TRIALS,
         ways=WAYS,

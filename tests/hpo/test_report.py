@@ -53,6 +53,18 @@ def test_what_mattered_is_the_final_effect_where_curves_cross(storage, cli, tmp_
     assert page.count("<img") == 7
 
 
+def test_the_report_says_how_much_of_the_gain_needed_the_pairing(storage):
+    def score(config, epoch):
+        return 100 - 10 * (config["alpha"] == 3) - 30 * bool(config["perceptual_weight"])
+
+    paired = {"alpha": 3, "perceptual_weight": 5}
+    both = made_up_study(storage, score=score, trials=3, guesses=[{"alpha": 3}, paired])
+    assert "about 75% of the winner's gain needed the pairing" in text_of(both)
+    alone = made_up_study(storage, "alone", score=score, trials=2, guesses=[paired])
+    assert "cannot say how much of the gain is the pairing's" in text_of(alone)
+    assert "What the pairing gives" not in text_of(made_up_study(storage, "none", trials=3))
+
+
 def recorded_trials(reduction):
     """The recorded random search, cut as rungs from epoch 1 would have cut it."""
     rows = list(csv.DictReader((REPOSITORY / "benchmarks/curves/quick.csv").open()))[1:]
