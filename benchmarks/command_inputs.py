@@ -13,12 +13,16 @@ from model.data.pairing import pair_by_name
 SCAN_SIDE = 4000
 
 
+def pairs_of(data: Path, split: str) -> list[tuple[Path, Path]]:
+    found = {(role.split, role.domain): role.folder for role in layout.find_roles(data)}
+    return pair_by_name(*(image_files(found[split, domain]) for domain in layout.DOMAINS))
+
+
 def write_copies(data: Path, folder: Path, copies: int, side: int | None = None) -> None:
     """Each copy is turned a little, so that no two pictures are the same."""
-    found = {(role.split, role.domain): role.folder for role in layout.find_roles(data)}
     sources = {}
     for split in "train", "test":
-        pairs = pair_by_name(*(image_files(found[split, domain]) for domain in layout.DOMAINS))
+        pairs = pairs_of(data, split)
         for (number, pair), copy in itertools.product(enumerate(pairs), range(copies)):
             for domain, path in zip(layout.DOMAINS, pair, strict=True):
                 sources[folder / split / domain / f"{number}-{copy}.jpg"] = path, copy

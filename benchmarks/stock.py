@@ -1,9 +1,9 @@
 """Wall time to one validation FID: stock Tune, Optuna and MLflow glue, and then `hpo run`.
 
 The stock side runs the study's trials through OptunaSearch, ASHAScheduler and the MLflow callback.
-Its best score is the target. Ours gets the same space and half that time, and is stopped at the
-target. It runs twice: as shipped, and without the study's guesses, which the stock side lacks.
-All clocks start before their process does.
+Its best score is the target. Ours gets the same space and at most the time that the stock side took
+to first reach it. It runs twice: as shipped, and without the study's guesses, which the stock side
+lacks. All clocks start before their process does.
 """
 
 import argparse
@@ -88,7 +88,7 @@ def run_ours(
     study: str, data: str, seed: int, folder: str, target: float, limit: float, guesses: bool
 ) -> tuple[float | None, float]:
     """Seconds to the target, if it was reached within `limit`, and the best FID by then."""
-    changes = [f"seed={seed}", "trials=1000", f"budget.minutes={limit / 60}"]
+    changes = [f"seed={seed}", "trials=1000"]
     changes += [] if guesses else ["guesses=null"]
     command = [sys.executable, "-m", "hpo", "run", study, "--data", data, "--name", "ours"]
     command += ["--storage", folder, *(f"--set={change}" for change in changes)]
@@ -129,11 +129,11 @@ def compare(study: str, data: str, seed: int) -> dict[str, Any]:
     }
     for name, guesses in ("ours", True), ("no_guess", False):
         with tempfile.TemporaryDirectory() as folder:
-            seconds, best = run_ours(study, data, seed, folder, target, whole / 2, guesses)
+            seconds, best = run_ours(study, data, seed, folder, target, reached - started, guesses)
         row |= {
             f"{name}_fid": best,
             f"{name}_s": seconds,
-            f"{name}_speedup": seconds and whole / seconds,
+            f"{name}_speedup": seconds and (reached - started) / seconds,
         }
     return row
 

@@ -56,10 +56,10 @@ def run(
         InfraError: No trial completed, another driver has the study, or the cluster or the
             storage failed.
     """
-    from hpo.settings.study_file import load_config
+    from hpo.workflows.presets import config_to_run
     from hpo.workflows.run import run_study
 
-    return run_study(load_config(study, settings, data, name), storage)
+    return run_study(config_to_run(study, settings, data, name, storage), storage)
 
 
 def open_study(name: str, storage: str | Path = DEFAULT_STORAGE) -> Study:

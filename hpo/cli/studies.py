@@ -91,6 +91,8 @@ def schema(options: Namespace) -> None:
 
 
 def _config(options: Namespace) -> "StudyConfig":
-    from hpo.settings.study_file import load_config, parse_changes
+    from hpo.settings.study_file import parse_changes
+    from hpo.workflows.presets import config_to_run
 
-    return load_config(options.study, parse_changes(options.set), options.data, options.name)
+    changes = parse_changes(options.set)
+    return config_to_run(options.study, changes, options.data, options.name, options.storage)

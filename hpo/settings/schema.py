@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from hpo.settings.study_config import StudyConfig
+from hpo.settings.study_config import IF_PAIRED, StudyConfig
 from model.method import STUDY_FIELDS, Method
 
 
@@ -19,12 +19,12 @@ def study_schema(methods: list[type[Method]]) -> dict[str, Any]:
     for bound in schema["$defs"]["Bounds"]["properties"].values():
         del bound["default"]  # JSON has no infinity.
     schema["$defs"]["Model"] = model
-    settings, a_model = schema["properties"], {"$ref": "#/$defs/Model"}
-    settings["model"] = a_model
+    settings = schema["properties"]
+    settings["model"] = {"$ref": "#/$defs/Model"}
     settings["variants"]["additionalProperties"] = model | {
         "properties": fields | {"method": settings["method"]}
     }
-    settings["guesses"]["items"] = a_model
+    settings["guesses"]["items"] = model | {"properties": fields | {IF_PAIRED: {"type": "boolean"}}}
     settings["data"] = {"anyOf": [{"type": "string"}, {"$ref": "#/$defs/DataSource"}]}
     settings["space"]["propertyNames"] = {"enum": list(fields)}
     settings["space"]["additionalProperties"] = {

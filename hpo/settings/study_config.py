@@ -4,7 +4,7 @@ import functools
 import unicodedata
 from typing import Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, TypeAdapter, field_validator
 
 from hpo.settings.resources import Resources
 from hpo.settings.scheduler import Budget, Scheduler
@@ -20,6 +20,9 @@ from search_spaces.fields import field_types, field_value, with_fields
 from search_spaces.ranges import Range
 from search_spaces.space import FIXED_FOR_A_STUDY, Space
 from trainables.objectives import Objective
+
+IF_PAIRED = "if_paired"
+"""In a guess: true keeps it to paired data, and false to unpaired data."""
 
 
 class StartFrom(Settings):
@@ -81,6 +84,12 @@ class StudyConfig(Settings):
     def _takes_underscores(cls, written: Any) -> Any:
         return written.replace("_", "-") if isinstance(written, str) else written
 
+    @field_validator("guesses")
+    @classmethod
+    def _conditions_are_switches(cls, guesses: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        switch = TypeAdapter(bool).validate_python
+        return [g | {IF_PAIRED: switch(g[IF_PAIRED])} if IF_PAIRED in g else g for g in guesses]
+
     @field_validator("data", mode="before")
     @classmethod
     def _text_means_path(cls, written: Any) -> Any:
@@ -108,6 +117,7 @@ class StudyConfig(Settings):
             self.base,
             *self.variant_configs().values(),
             *self.guess_configs(paired=True),
+            *self.guess_configs(paired=False),
             *self.search_space(paired=True).extremes(),
         ]
         is_needed = self.objective == "rank1" or any(model.uses_recognisers for model in models)
@@ -119,10 +129,13 @@ class StudyConfig(Settings):
     def guess_configs(self, paired: bool) -> list[Method]:
         """As typed. Only a field whose range is `if_paired` is left out on unpaired data."""
         left_out = {name for name, span in self.space.items() if span.if_paired and not paired}
-        return [
-            self._changed(self.base, _without(guess, left_out), f"guesses.{index}")
-            for index, guess in enumerate(self.guesses)
-        ]
+        configs = []
+        for index, guess in enumerate(self.guesses):
+            fields = _without(guess, {*left_out, IF_PAIRED})
+            config = self._changed(self.base, fields, f"guesses.{index}")
+            if guess.get(IF_PAIRED, paired) == paired:
+                configs.append(config)
+        return configs
 
     def variant_configs(self) -> dict[str, Method]:
         """A variant of another method takes those fields of `model` that its method has."""

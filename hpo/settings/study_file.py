@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from hpo.settings import yaml_text
-from hpo.settings.study_config import StudyConfig
+from hpo.settings.study_config import IF_PAIRED, StudyConfig
 from infra.errors import redact
 from infra.storage import is_s3
 from model import pretrained
@@ -39,9 +39,10 @@ def load_config(
     data: str | Path | None = None,
     name: str | None = None,
     searches: bool = True,
+    presets: Mapping[str, Path] = PRESETS,
 ) -> StudyConfig:
     """Paths in a file are relative to that file; those given here, to the working directory."""
-    path = PRESETS.get(str(study)) or Path(study).expanduser()
+    path = presets.get(str(study)) or Path(study).expanduser()
     if not path.is_file():
         raise InputError(f"{study} is neither a study file nor a preset ({', '.join(PRESETS)})")
     if path.stat().st_size > yaml_text.MOST_BYTES:
@@ -106,7 +107,10 @@ def _fit_preset(settings: dict[str, Any], method: type[Method]) -> None:
     """A preset gives any method its scale, and keeps to itself what only its own has."""
     own = field_types(method).keys()
     settings["model"] = {k: v for k, v in settings.get("model", {}).items() if k in own}
-    settings["guesses"] = [guess for guess in settings.get("guesses", []) if guess.keys() <= own]
+    guesses = settings.get("guesses", [])
+    settings["guesses"] = [guess for guess in guesses if guess.keys() - {IF_PAIRED} <= own]
+    if not settings.get("space", {}).keys() <= own:
+        del settings["space"]
 
 
 def _import_variants_methods(settings: dict[str, Any], folders: list[Path]) -> None:

@@ -14,6 +14,7 @@ from hpo.search.director import Director
 from hpo.search.plan import search_plan
 from hpo.settings.study_file import load_config
 from hpo.workflows.origin import check_comparable
+from hpo.workflows.presets import config_to_run
 from model.data.dataset import read_splits
 from model.data.loading import load_dataset
 from model.data.source import DataSource
@@ -83,3 +84,14 @@ def test_an_export_still_translates_and_describes_its_training(study, tmp_path):
     np.testing.assert_allclose(np.array(photo), expected, atol=1)
     config = load_config(export / "config.yaml", searches=False)
     assert config.base == stored_config(study.trials[1].config)
+
+
+@pytest.mark.parametrize(
+    ("name", "epochs", "searches_more"), [("format-1", 9, False), ("new", 15, True)]
+)
+def test_a_study_of_format_1_keeps_the_preset_that_it_began_with(
+    study, name, epochs, searches_more
+):
+    config = config_to_run("quick", {"trials": 20}, "demo", name, study.root.uri)
+    assert (config.epochs, config.trials) == (epochs, 20)
+    assert ("projected_weight" in config.space) == searches_more

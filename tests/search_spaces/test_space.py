@@ -45,3 +45,16 @@ def test_conditions_in_a_circle_are_refused():
     }
     with pytest.raises(InputError, match="circle"):
         Space(ranges, HECycleGAN(), True)
+
+
+def test_the_paper_preset_can_draw_the_papers_own_values():
+    space, paper = load_config("paper").search_space(paired=True), HECycleGAN().as_dict()
+    assert space.nearest(paper) == {name: paper[name] for name in space.distributions}
+    assert "perceptual_weight" in space.distributions
+    assert "l1_weight" in load_config("paper", {"method": "pix2pix"}).space
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_quicks_guess_is_held_to_its_input_by_the_pairs_or_else_by_the_cycle(paired):
+    (guess,) = load_config("quick").guess_configs(paired)
+    assert (bool(guess.paired_losses), bool(guess.alpha)) == (paired, not paired)
