@@ -12,7 +12,7 @@ from tests.support import REPOSITORY
 from trainables import PACKAGES
 
 # These are also plain words of imaging, statistics, PyTorch and Matplotlib.
-PLAIN_WORDS = {"width", "alpha", "beta", "jitter", "dropout"}
+PLAIN_WORDS = {"width", "alpha", "beta", "jitter", "dropout", "shift"}
 
 
 def test_no_modules_import_each_other_in_a_circle():

@@ -74,7 +74,11 @@ def load_config(
             _change(settings, key.split("."), value)
         _anchor_paths(settings, Path.cwd())
         _import_variants_methods(settings, folders)
-        return _validated(settings)
+        config = _validated(settings)
+        # A preset that is cut this short would give curves of one point.
+        is_ours = presets is PRESETS and str(study) in PRESETS and "score_every" not in changes
+        is_short = is_ours and config.epochs < 2 * config.score_every
+        return changed(config, {"score_every": 1}) if is_short else config
     except InputError as error:
         message = str(error)
         key = re.split(r"[:\s]", message)[0]

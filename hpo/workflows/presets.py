@@ -7,7 +7,7 @@ from typing import Any
 from hpo.record.study import check_name, open_root, read_ledger
 from hpo.settings.study_config import StudyConfig
 from hpo.settings.study_file import load_config
-from search_spaces import FORMAT_1_PRESETS, PRESETS
+from search_spaces import FORMAT_1_PRESETS
 
 
 def config_to_run(
@@ -18,7 +18,7 @@ def config_to_run(
     storage: str | Path,
 ) -> StudyConfig:
     config = load_config(study, changes, data, name)
-    if FORMAT_1_PRESETS.get(str(study)) == PRESETS.get(str(study)):
+    if str(study) not in FORMAT_1_PRESETS:
         return config
     ledger = read_ledger(open_root(storage), check_name(config.name))
     if ledger.begun and "method" not in ledger.notes["origin"]["fixed"]:  # As in format 1 alone.

@@ -136,3 +136,11 @@ def test_data_on_the_command_line_is_never_ignored(tmp_path, folder, searches, i
     (tmp_path / "s.yaml").write_text(yaml.safe_dump({"data": {"folders": {"train": named}}}))
     source = load_config(tmp_path / "s.yaml", data=tmp_path / "data", searches=searches).data
     assert (source.path, bool(source.folders)) == (str(tmp_path / "data"), is_kept)
+
+
+@pytest.mark.parametrize(
+    ("changes", "scored"),
+    [({}, {2, 5, 10, 15}), ({"epochs": 3}, {1, 2, 3}), ({"epochs": 4, "score_every": 4}, {2, 4})],
+)
+def test_a_preset_that_is_cut_short_scores_every_epoch(changes, scored):
+    assert load_config("quick", changes).scored_epochs == scored
