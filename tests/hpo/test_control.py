@@ -11,7 +11,8 @@ from tests.hpo.simulation import Simulation, smooth
 
 @pytest.fixture(scope="module")
 def process(tmp_path_factory, faces):
-    return InProcess(tmp_path_factory.mktemp("control"), faces, trials=3)
+    """Under a budget the baseline does not wait, so the trials train in order."""
+    return InProcess(tmp_path_factory.mktemp("control"), faces, trials=3, budget={"minutes": 600})
 
 
 @pytest.fixture

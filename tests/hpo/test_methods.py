@@ -123,7 +123,7 @@ def test_init_goes_on_from_an_exports_weights(backwards, faces, cli, tmp_path):
 def test_a_preset_gives_pix2pix_its_scale_and_nothing_else():
     config = load_config("quick", {"method": "Pix2Pix"})
     (baseline,) = search_plan(config, paired=True).queued
-    assert baseline.config == Pix2Pix(image_size=64, width=16, epochs=9)
+    assert baseline.config == Pix2Pix(image_size=64, width=16, epochs=15)
     assert config.space.keys() == Pix2Pix.default_space.keys()
     assert config.search_space(True).distributions["unet_depth"].high == 6
 
@@ -140,19 +140,19 @@ class Mine(hpo.Pix2Pix):
     note: str = "a"
     kernel: Literal[3, 5] = 3
     betas: tuple[float, float] = (0.5, 0.9)
-    shift: float | None = None
+    offset: float | None = None
 """)
     ranges = {
         "note": ["a", "007"],
         "kernel": {"choices": ["5"], "when": {"note": ["a", "007"]}},
         "betas": [["0", "0.99"]],
-        "shift": {"low": "-2", "high": "-1"},
+        "offset": {"low": "-2", "high": "-1"},
     }
     config = load_config("quick", {"method": "mine:Mine", "space": ranges})
     space = config.search_space(True)
     drawn = space.config(suggest(space, [], [1], 0))
     assert (drawn.note in ("a", "007"), drawn.kernel, drawn.betas) == (True, 5, (0, 0.99))
-    assert -2 <= drawn.shift <= -1
+    assert -2 <= drawn.offset <= -1
     assert method_import.stored_config(drawn.as_dict()) == drawn
     assert space.nearest(drawn.as_dict()).items() <= dataclasses.asdict(drawn).items()
     assert [module.__name__ for module in method_import.user_modules()] == ["mine"]
