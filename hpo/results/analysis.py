@@ -74,7 +74,7 @@ def _edge_note(study: Study, best: Trial, name: str, span: Any) -> list[str]:
         config = stored_config(best.config)
         limits += [config.deepest(name), *config.limits.get(name, ())]
     end = _end_reached(span, value)
-    if end is None or getattr(span, end) in limits:
+    if end is None or getattr(span, end) in limits or value in limits:  # A guess may lie outside.
         return []
     return [f"{name} is {value:.3g}, at the {end} end of {span.low:g} to {span.high:g}."]
 

@@ -65,6 +65,13 @@ def test_the_report_says_how_much_of_the_gain_needed_the_pairing(storage):
     assert "What the pairing gives" not in text_of(made_up_study(storage, "none", trials=3))
 
 
+@pytest.mark.parametrize(("alpha", "warnings"), [(0, 0), (1, 1)])
+def test_no_wider_range_is_advised_for_a_value_that_can_go_no_further(storage, alpha, warnings):
+    guess = {"alpha": alpha, "generator_lr": 2e-3}
+    study = made_up_study(storage, trials=2, guesses=[guess])
+    assert len(analysis.values_at_edges(study)) == warnings
+
+
 def recorded_trials(reduction):
     """The recorded random search, cut as rungs from epoch 1 would have cut it."""
     rows = list(csv.DictReader((REPOSITORY / "benchmarks/curves/quick.csv").open()))[1:]
