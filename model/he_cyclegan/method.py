@@ -84,21 +84,21 @@ class HECycleGAN(Method):
     """L1 between each translation and its true partner. Needs paired data."""
     perceptual_weight: float = 0.0
     """The same on ResNet-18 features. Needs paired data."""
-    projected_weight: float = 0.0
-    """Weight of a further discriminator, on those features. It needs no pairs."""
     cyclic_synthesis_weight: float = 0.0
     """CSGAN's L1 between a fake and the reconstruction of its domain. Needs paired data."""
     judge_reconstructions: bool = False
     """CDGAN's term: the patch discriminators also see the reconstructions."""
 
+    projected_weight: float = 0.0
+    """Weight of a further discriminator, on ResNet-18 features. It needs no pairs."""
     pool_size: int = 50
     """Past fakes kept for the discriminators."""
-    augment: bool = False
-    """Differentiable colour and shift augmentation of all that the discriminators see."""
     shift: float = 0.0
     """Half of the training pairs are zoomed by up to this share, and moved by up to half of it."""
     restyle: float = 0.0
     """Share of the training sketches that are translated with other strokes, contrast and paper."""
+    augment: bool = False
+    """Differentiable colour and shift augmentation of all that the discriminators see."""
 
     identity_weight: float = 0.0
     """Identity-Aware CycleGAN's loss on the recognisers' embeddings. Needs paired data."""
