@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from model.pixels import pixel_centres
+
 MOVE_DRAWS, RESTYLE_DRAWS = 4, 11
 
 
@@ -16,11 +18,7 @@ def moved(images: Tensor, draws: Tensor, reach: float) -> Tensor:
     The others stay as they are, since resampling softens an image.
     """
     chosen, zoom, shift = draws[:, None, None].split([1, 1, 2], -1)
-    height, width = images.shape[2:]
-    across, down = (
-        (2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in (width, height)
-    )
-    centres = torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
+    centres = pixel_centres(images)
     grid = centres + reach * ((2 * zoom - 1) * centres + 2 * shift - 1)
     resampled = F.grid_sample(images, grid.to(images.dtype), "bicubic", "border", False)
     return _where(chosen < 0.5, resampled.clamp(-1, 1), images)

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from model.pixels import pixel_centres
 from model.training.batching import each_through
 from model.training.step import Drawn, Step
 
@@ -22,12 +23,7 @@ def cross_entropy(scores: Tensor, is_real: bool) -> Tensor:
 def jittered(images: Tensor, draws: Tensor, share: float) -> Tensor:
     """Enlarges each image by `share`, and crops it where its two draws in [0, 1) say."""
     scale = 1 / (1 + share)
-    height, width = images.shape[2:]
-    across, down = (
-        (2 * torch.arange(n, device=images.device) + 1) / n - 1 for n in (width, height)
-    )
-    centres = torch.stack(torch.meshgrid(across, down, indexing="xy"), -1)
-    grid = scale * centres + ((2 * draws - 1) * (1 - scale))[:, None, None]
+    grid = scale * pixel_centres(images) + ((2 * draws - 1) * (1 - scale))[:, None, None]
     cropped = F.grid_sample(images, grid.to(images.dtype), "bilinear", "border", False)
     return cropped.contiguous(memory_format=torch.channels_last)
 
