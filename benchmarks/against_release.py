@@ -57,6 +57,7 @@ def main() -> None:
     if not (options.checkout / "model" / "trainer.py").is_file():
         parser.error(f"{options.checkout} is no checkout of release 0.2.0")
     release = release_trainer(options.checkout)
+    torch.set_num_threads(1)  # As a trial has by default. Two would add in another order.
     rows = [{"size": s} | compare(release, SIZES[s], *CPU_LENGTHS[s]) for s in options.sizes]
     print_rows(rows, options.json)
 

@@ -26,6 +26,7 @@ CHECKS = (
     gpu_checks.kernels,
     gpu_checks.transcription,
     gpu_checks.graphs,
+    gpu_checks.races,
     gpu_checks.resume,
     gpu_checks.memory,
 )

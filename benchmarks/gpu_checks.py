@@ -35,6 +35,7 @@ OPTIONS: dict[str, Any] = {
     "recogniser_steps": 1,
     "average_epochs": 1.5,
 }
+CONCURRENT_OPTIONS: dict[str, Any] = OPTIONS | {"cyclic_synthesis_weight": 0}
 # The shape, the margin, the slope (None is padding alone), and whether a residual is added.
 AWKWARD_CALLS = [
     ((2, 70, 17, 19), 1, 0.0, False),
@@ -77,7 +78,8 @@ def transcription(setup: Setup) -> dict[str, Any]:
     side, seen = setup.small.image_size, {}
     assert isinstance(side, int)
     config = dataclasses.replace(setup.small, image_size=(side * 3 // 2, side), mswed_depth=None)
-    for path in PLAIN, *CANDIDATES:
+    paths = [path for path in CANDIDATES if setup.device.type == "cuda" or not path.streams]
+    for path in PLAIN, *paths:
         for precision in torch.float32, *setup.precisions:
             gaps = step_gaps(config, setup.device, 1, precision, path)
             losses, gradients = (1e-4, 2e-2) if precision == torch.float32 else (2e-2, 0.7)
@@ -95,6 +97,7 @@ def graphs(setup: Setup) -> dict[str, Any]:
         "all options": dataclasses.replace(
             small, **OPTIONS, hffe_concatenates=True, identity_rounds=small.epochs
         ),
+        "on streams": dataclasses.replace(small, **CONCURRENT_OPTIONS),
         "pix2pix": Pix2Pix(image_size=64, width=small.width),
     }
     recogniser = Recogniser(RecogniserSettings(), small.image_size, None)
@@ -107,7 +110,7 @@ def graphs(setup: Setup) -> dict[str, Any]:
                 for _ in range(2)
             )
             plain.check = None
-            setup.train_on(setup.fused, fast)
+            setup.train_on(setup.streams if fast.step.is_concurrent else setup.fused, fast)
             plain.train_epoch()
             for _ in range(setup.epochs):
                 ours, theirs = fast.train_epoch(), plain.train_epoch()
@@ -116,6 +119,24 @@ def graphs(setup: Setup) -> dict[str, Any]:
                 seen[f"{name}, {precision}, {term}"] = both = ours[term], theirs[term]
                 assert math.isclose(*both, rel_tol=0.15), seen
     return seen
+
+
+def races(setup: Setup) -> dict[str, float]:
+    """One paper-size step, replayed many times, varies no more on several streams than on one."""
+    spreads = []
+    for path in setup.fused, setup.streams:
+        trainer = setup.trainer(setup.paper)
+        setup.train_on(path, trainer)
+        assert trainer.replay
+        start, first, gaps = StartingState(trainer.step), None, []
+        for _ in range(2 * setup.steps):
+            start.run(trainer.replay, 1)
+            gradient = torch.cat([optimizer.gradient for optimizer in trainer.step.optimizers])
+            first = gradient if first is None else first
+            gaps.append((gradient - first).norm() / first.norm())
+        spreads.append(float(torch.stack(gaps).max()))
+    assert spreads[1] <= 3 * spreads[0] + 0.01, spreads
+    return {"one_stream": spreads[0], "several_streams": spreads[1]}
 
 
 def resume(setup: Setup) -> dict[str, float]:

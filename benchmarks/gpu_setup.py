@@ -14,7 +14,7 @@ from model.he_cyclegan.method import HECycleGAN
 from model.layers.norm import EPSILON, PLAIN_KERNELS, NormKernels
 from model.method import Method
 from model.training.cuda_graph import Record, capture
-from model.training.fast_path import FUSED, WORKING_WEIGHTS, FastPath
+from model.training.fast_path import FUSED, STREAMS, WORKING_WEIGHTS, FastPath
 from model.training.precision import training_precision
 from model.training.start_up_check import StartUpCheck
 from model.training.trainer import Trainer
@@ -55,6 +55,10 @@ class Setup:
     compile_backend: str
 
     @property
+    def streams(self) -> FastPath:
+        return dataclasses.replace(STREAMS, kernels=self.fused.kernels)
+
+    @property
     def compiled(self) -> FastPath:
         kernels = functools.partial(_compiled_kernels, self.compile_backend)
         return FastPath("working weights and the norm by torch.compile", kernels=kernels)
@@ -63,7 +67,7 @@ class Setup:
         """On noise, with a start-up check that remembers nothing."""
         sketches, photos = noise(config, (steps or self.steps) * config.batch_size)
         trainer = Trainer(config, sketches, photos, self.device, **options)
-        trainer.check = StartUpCheck((WORKING_WEIGHTS, self.fused), self.record)
+        trainer.check = StartUpCheck((WORKING_WEIGHTS, self.fused, self.streams), self.record)
         return trainer
 
     def train_on(self, path: FastPath, trainer: Trainer) -> None:

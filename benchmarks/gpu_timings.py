@@ -22,7 +22,8 @@ def speed(setup: Setup) -> dict[str, Any]:
     eager.train_epoch()
     literal = epoch_of("baseline", setup.paper, setup.steps, setup.device)
     epochs = {"transcription": literal, "plain, eager": eager.train_epoch}
-    epochs |= {p.name: _epoch_on(setup, p) for p in (PLAIN, WORKING_WEIGHTS, setup.fused)}
+    paths = PLAIN, WORKING_WEIGHTS, setup.fused, setup.streams
+    epochs |= {path.name: _epoch_on(setup, path) for path in paths}
     seconds = median_seconds(epochs, setup.epochs)
     return {
         name: {"step_ms": 1e3 * taken / setup.steps, "speed_up": seconds["transcription"] / taken}

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from model.he_cyclegan.discriminators import Discriminators
 from model.he_cyclegan.generator import Generator
+from model.training import concurrency
 from model.training.batching import each_through, mixes_samples
 from model.training.perceptual import perceptual_distance
 
@@ -24,6 +25,8 @@ TERMS_WITHOUT_A_CYCLE = frozenset(
         "identity_perception",
     )
 )
+# These judge a domain's reconstruction, which ends the cycle that made the other domain's fake.
+TERMS_OF_A_RECONSTRUCTION = frozenset(("cycle", "reconstruction_adversarial", "long_cycle"))
 
 
 class Domain(NamedTuple):
@@ -53,8 +56,9 @@ def translate_both_ways(
     terms: Collection[str],
     given_sketches: Tensor,
 ) -> tuple[Domain, Domain]:
-    """The six generator passes as three. Instance norm is per sample, so batching is exact.
+    """The six generator passes as three, or as two for each cycle where those run side by side.
 
+    Instance norm is per sample, so batching is exact.
     `given_sketches` are translated in place of `sketches`, which stay the target.
     """
     to_photo, to_sketch = generators["sketch_to_photo"], generators["photo_to_sketch"]
@@ -69,16 +73,27 @@ def translate_both_ways(
     def with_own(inputs: Tensor, own: Tensor) -> Tensor:
         return torch.cat([inputs, own]) if "colour_identity" in terms else inputs
 
-    fake_photos, *kept_photos = run(to_photo, with_own(given_sketches, photos))
+    def run_both(*passes: tuple[nn.Module, Tensor]) -> list[tuple[Tensor, ...]]:
+        return concurrency.side_by_side(lambda given: run(*given), passes)
+
+    there, back = (
+        (to_photo, with_own(given_sketches, photos)),
+        (to_sketch, with_own(photos, sketches)),
+    )
     cycled: Sequence[Tensor | None] = None, None
     twice: Sequence[Tensor | None] = None, None
     if TERMS_WITHOUT_A_CYCLE.issuperset(terms):
-        fake_sketches, *kept_sketches = run(to_sketch, with_own(photos, sketches))
+        (fake_photos, *kept_photos), (fake_sketches, *kept_sketches) = run_both(there, back)
     else:
-        fake_sketches, *kept_sketches, cycled_sketches = run(
-            to_sketch, with_own(photos, sketches), fake_photos
-        )
-        (cycled_photos,) = run(to_photo, fake_sketches)
+        if concurrency.is_on():
+            (fake_photos, *kept_photos), (fake_sketches, *kept_sketches) = run_both(there, back)
+            (cycled_photos,), (cycled_sketches,) = run_both(
+                (to_photo, fake_sketches), (to_sketch, fake_photos)
+            )
+        else:
+            fake_photos, *kept_photos = run(*there)
+            fake_sketches, *kept_sketches, cycled_sketches = run(*back, fake_photos)
+            (cycled_photos,) = run(to_photo, fake_sketches)
         cycled = cycled_sketches, cycled_photos
         if "long_cycle" in terms:
             twice = [
@@ -92,19 +107,19 @@ def translate_both_ways(
 
 
 def with_features(
-    domains: tuple[Domain, Domain], features: Callable[[Tensor], Sequence[Tensor]]
-) -> tuple[Domain, Domain]:
-    """Both domains in one pass. The real images have their own, which needs no gradient."""
+    domains: Sequence[Domain], features: Callable[[Tensor], Sequence[Tensor]]
+) -> list[Domain]:
+    """All domains in one pass. The real images have their own, which needs no gradient."""
 
-    def of_each(*batches: Tensor) -> list[tuple[Tensor, ...]]:
-        return list(zip(*(stage.chunk(2) for stage in features(torch.cat(batches))), strict=True))
+    def of_each(batches: list[Tensor]) -> list[tuple[Tensor, ...]]:
+        stages = features(torch.cat(batches))
+        return list(zip(*(stage.chunk(len(batches)) for stage in stages), strict=True))
 
-    sketches, photos = domains
-    real, fake = of_each(sketches.real, photos.real), of_each(sketches.fake, photos.fake)
-    return (
-        sketches._replace(real_features=real[0], fake_features=fake[0]),
-        photos._replace(real_features=real[1], fake_features=fake[1]),
-    )
+    both = [images.real for images in domains], [images.fake for images in domains]
+    return [
+        images._replace(real_features=real, fake_features=fake)
+        for images, real, fake in zip(domains, *concurrency.on_streams(of_each, both), strict=True)
+    ]
 
 
 def least_squares(scores: Tensor, target: float) -> Tensor:
@@ -146,15 +161,15 @@ def discriminator_loss(
     discriminators: Discriminators, real: Tensor, fake: Tensor, *reconstructed: Tensor
 ) -> Tensor:
     """Eq. 1-2 and 4-5, the discriminators' side, with real and fake in one pass."""
+    passes: list[tuple[nn.Module, Sequence[Tensor]]] = [
+        (discriminators.patch, (real, fake, *reconstructed))
+    ]
+    if discriminators.edge:
+        passes.append((discriminators.edge, (real, fake)))
     loss = torch.zeros((), device=real.device)
-    for discriminator, fakes in (
-        (discriminators.patch, (fake, *reconstructed)),
-        (discriminators.edge, (fake,)),
-    ):
-        if discriminator is not None:
-            real_scores, *fake_scores = each_through(discriminator, (real, *fakes))
-            for scores in fake_scores:
-                loss = loss + least_squares(real_scores, 1) + least_squares(scores, 0)
+    for real_scores, *fake_scores in concurrency.on_streams(lambda p: each_through(*p), passes):
+        for scores in fake_scores:
+            loss = loss + least_squares(real_scores, 1) + least_squares(scores, 0)
     return loss
 
 

@@ -1,7 +1,7 @@
 """HE-CycleGAN's step (Eq. 10), and Identity-Aware CycleGAN's rounds between epochs."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +12,16 @@ from model.he_cyclegan import losses, variation
 from model.he_cyclegan.augment import DRAWS_PER_IMAGE, augment
 from model.he_cyclegan.pool import ImagePool, draw_slots
 from model.inference.translation import translate_pixels
+from model.method import DEFAULT_METHOD
 from model.recognition.fine_tuning import fine_tune
+from model.training import concurrency
 from model.training.epoch_plan import PHOTO, SKETCH
-from model.training.step import Drawn, Step, StepInputs
+from model.training.step import Drawn, Loss, Step, StepInputs
 
 if TYPE_CHECKING:
     from model.he_cyclegan.method import HECycleGAN
 
-Domains = tuple[losses.Domain, losses.Domain]
+Domains = Sequence[losses.Domain]
 
 
 class CycleStep(Step):
@@ -29,10 +31,12 @@ class CycleStep(Step):
         super().__init__(config, inputs)
         self.pools = nn.ModuleList(ImagePool(config.pool_size, config.image_size) for _ in range(2))
         self.pools.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        # A subclass may draw random numbers or keep statistics, and CSGAN's term joins the cycles.
+        self.is_concurrent = config.name() == DEFAULT_METHOD and not config.cyclic_synthesis_weight
 
     def generator_terms(
         self, sketches: Tensor, photos: Tensor, drawn: Drawn
-    ) -> tuple[Domains, Tensor]:
+    ) -> tuple[Domains, Loss]:
         config = self.config
         if config.shift:
             sketches, photos = (
@@ -43,25 +47,37 @@ class CycleStep(Step):
             if config.restyle
             else sketches
         )
-        domains = losses.translate_both_ways(
+        domains: Domains = losses.translate_both_ways(
             self.generators, sketches, photos, self.term_names, given
         )
-        if config.uses_perceptual_features and self.inputs.perceptual_features:
-            domains = losses.with_features(domains, self.inputs.perceptual_features)
-        recognisers, halves = self.inputs.recognisers, []
-        for domain, discriminators in enumerate(self._discriminators()):
-            critics = losses.Critics(
-                discriminators,
-                functools.partial(self._augmented, draws=drawn["augmentation"][domain, :, 0]),
-                recognisers[domain] if recognisers else None,
+        if config.uses_perceptual_features and (features := self.inputs.perceptual_features):
+            groups = [[images] for images in domains] if concurrency.is_on() else [domains]
+            described = concurrency.side_by_side(
+                lambda group: losses.with_features(group, features), groups
             )
-            terms = [config.loss_term(n, domains[domain], critics) for n in self.term_names]
-            halves.append(torch.stack(terms))
-        return domains, halves[SKETCH] + halves[PHOTO]
+            domains = [images for group in described for images in group]
 
-    def discriminator_loss(self, generated: Domains, drawn: Drawn) -> Tensor:
-        halves = []
-        for domain, discriminators in enumerate(self._discriminators()):
+        def term(domain: int, name: str) -> Tensor:
+            if by_cycle and name in losses.TERMS_OF_A_RECONSTRUCTION:
+                domain = SKETCH + PHOTO - domain
+            critics = losses.Critics(
+                self._discriminators(domain),
+                functools.partial(self._augmented, draws=drawn["augmentation"][domain, :, 0]),
+                self.inputs.recognisers[domain] if self.inputs.recognisers else None,
+            )
+            return config.loss_term(name, domains[domain], critics)
+
+        def half(domain: int) -> Tensor:
+            return torch.stack(
+                concurrency.on_streams(functools.partial(term, domain), self.term_names)
+            )
+
+        by_cycle = concurrency.is_on()
+        return domains, _of_both_domains(half)
+
+    def discriminator_loss(self, generated: Domains, drawn: Drawn) -> Loss:
+        def half(domain: int) -> Tensor:
+            discriminators = self._discriminators(domain)
             images, draws = generated[domain], drawn["augmentation"][domain]
             slots, swaps = drawn["pool_slots"][domain], drawn["pool_swaps"][domain]
             fakes = [self.pools[domain](images.fake.detach(), slots, swaps)]
@@ -69,10 +85,12 @@ class CycleStep(Step):
                 fakes.append(images.reconstructed.detach())
             real = self._augmented(images.real, draws[:, 1])
             fakes = [self._augmented(fake, draws[:, 2]) for fake in fakes]
-            halves.append(losses.discriminator_loss(discriminators, real, *fakes))
+            loss = losses.discriminator_loss(discriminators, real, *fakes)
             if projected := discriminators.projected:
-                halves[domain] += losses.projected_discriminator_loss(projected, images)
-        return halves[SKETCH] + halves[PHOTO]
+                loss += losses.projected_discriminator_loss(projected, images)
+            return loss
+
+        return _of_both_domains(half)
 
     def draw(self, random: np.random.Generator, epoch: int) -> dict[str, np.ndarray]:
         drawn = super().draw(random, epoch)
@@ -117,8 +135,14 @@ class CycleStep(Step):
             state |= {name: parameter.detach() for name, parameter in weights}
         return state
 
-    def _discriminators(self) -> tuple[Any, Any]:
-        return self.discriminators.sketch, self.discriminators.photo
+    def _discriminators(self, domain: int) -> Any:
+        return self.discriminators.sketch if domain == SKETCH else self.discriminators.photo
 
     def _augmented(self, images: Tensor, draws: Tensor) -> Tensor:
         return augment(images, draws) if self.config.augment else images
+
+
+def _of_both_domains(half: Callable[[int], Tensor]) -> Loss:
+    """In turn, the halves share their passes, and so one backward pass."""
+    halves = concurrency.side_by_side(half, (SKETCH, PHOTO))
+    return halves if concurrency.is_on() else halves[SKETCH] + halves[PHOTO]

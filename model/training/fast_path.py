@@ -11,6 +11,7 @@ class FastPath:
     name: str
     working_weights: bool = True
     kernels: Callable[[], NormKernels] = lambda: PLAIN_KERNELS
+    streams: bool = False
 
 
 def _fused_kernels() -> NormKernels:
@@ -22,4 +23,5 @@ def _fused_kernels() -> NormKernels:
 PLAIN = FastPath("plain", working_weights=False)
 WORKING_WEIGHTS = FastPath("working weights")
 FUSED = FastPath("working weights and the fused norm", kernels=_fused_kernels)
-CANDIDATES = WORKING_WEIGHTS, FUSED
+STREAMS = FastPath("the fused norm on several streams", kernels=_fused_kernels, streams=True)
+CANDIDATES = WORKING_WEIGHTS, FUSED, STREAMS

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
 
+from model.training.concurrency import side_by_side
 from model.training.loss_scale import LossScale
 
 
@@ -52,12 +53,22 @@ class FlatAdam:
             "step": self.weights.new_zeros((), dtype=torch.float32),
         }
 
-    def descend(self, loss: Tensor, weights: Sequence[Tensor]) -> None:
-        """`weights` are the parameters or their working copies. Unused ones' gradients are 0."""
-        scale = self.loss_scale.scale if self.loss_scale else None
-        scaled = loss if scale is None else loss * scale
-        flattened(torch.autograd.grad(scaled, weights, materialize_grads=True), out=self.gradient)
-        skip = None
+    def differentiate(self, losses: Sequence[Tensor], weights: Sequence[Tensor]) -> None:
+        """Sets the gradient of the sum of `losses`, each of which has its own backward pass.
+
+        `weights` are the parameters or their working copies. Unused ones' gradients are 0.
+        """
+
+        def gradient_of(loss: Tensor) -> Tensor:
+            scaled = loss * self.loss_scale.scale if self.loss_scale else loss
+            gradients = torch.autograd.grad(scaled, weights, materialize_grads=True)
+            return flattened(gradients, out=self.gradient if loss is losses[0] else None)
+
+        for gradient in side_by_side(gradient_of, losses)[1:]:
+            self.gradient += gradient
+
+    def update(self) -> None:
+        scale, skip = self.loss_scale.scale if self.loss_scale else None, None
         if scale is not None:
             skip = torch.logical_not(self.gradient.sum().isfinite(), out=self.overflowed).float()
         first, second, steps = ([moment] for moment in self.moments.values())

@@ -73,6 +73,8 @@ class StartUpCheck:
             return []
         choices = [self._timed(start, PLAIN)]
         for path in self.candidates:
+            if path.streams and not start.step.is_concurrent:
+                continue
             with _giving_up(path.name):
                 plain.check(path)
                 choices.append(self._timed(start, path))

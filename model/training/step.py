@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import functools
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from model.layers import norm
 from model.method import Method
 from model.pixels import to_signed
 from model.recognition.recogniser import Recognisers
+from model.training import concurrency
 from model.training.epoch_plan import PHOTO, SKETCH, draw_images, steps_per_epoch
 from model.training.fast_path import PLAIN
 from model.training.flat_adam import FlatAdam, trained_parameters
@@ -22,6 +24,8 @@ from model.training.loss_scale import LossScale
 from model.training.working_weights import Weights, WorkingWeights, call_with
 
 Drawn = dict[str, Tensor]
+Loss = Tensor | list[Tensor]
+"""A list holds parts that add up to it, and whose graphs share only the weights."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,9 @@ def initialise(network: nn.Module, random: torch.Generator) -> None:
 
 class Step(abc.ABC):
     """Updates the generators, then the discriminators. A method's subclass gives the two losses."""
+
+    is_concurrent = False
+    """Whether its parts may run at once, also the discriminators' beside the generators'."""
 
     def __init__(self, config: Method, inputs: StepInputs) -> None:
         self.config, self.inputs, self.pixels = config, inputs, inputs.pixels
@@ -82,38 +89,47 @@ class Step(abc.ABC):
         self.position = torch.zeros(1, dtype=torch.long, device=device)
 
     def __call__(self) -> None:
+        on_streams = self.fast_path.streams and self.is_concurrent and self.device.type == "cuda"
+        with concurrency.several_streams() if on_streams else contextlib.nullcontext():
+            self._take()
+
+    def _take(self) -> None:
         drawn, (generators, discriminators) = self.drawn(), self._weights()
 
         with self._forward_pass():
             run = functools.partial(self.generator_terms, *self.batch(drawn), drawn)
             run = functools.partial(call_with, self.generators, generators, run)
             generated, terms = call_with(self.discriminators, discriminators, run)
-        generator_loss = (terms * self.term_weights).sum()
-        self.generator_optimizer.descend(generator_loss, generators.leaves)
 
-        with self._forward_pass():
-            discriminator_loss = call_with(
-                self.discriminators,
-                discriminators,
-                lambda: self.discriminator_loss(generated, drawn),
-            )
-        self.discriminator_optimizer.descend(discriminator_loss, discriminators.leaves)
+        def train_generators() -> Tensor:
+            losses = [(part * self.term_weights).sum() for part in _parts(terms)]
+            self.generator_optimizer.differentiate(losses, generators.leaves)
+            self.generator_optimizer.update()
+            return _total(losses)
+
+        def judge() -> Tensor:
+            with self._forward_pass():
+                run = functools.partial(self.discriminator_loss, generated, drawn)
+                losses = _parts(call_with(self.discriminators, discriminators, run))
+            self.discriminator_optimizer.differentiate(losses, discriminators.leaves)
+            return _total(losses)
+
+        totals = concurrency.on_streams(operator.call, (train_generators, judge))
+        self.discriminator_optimizer.update()  # The generators' backward pass reads these weights.
 
         if self.loss_scale:
             self.loss_scale.update(torch.logical_or(*(o.overflowed for o in self.optimizers)))
         if self.average is not None:
             self.average.lerp_(self.generator_optimizer.weights, self.average_rate)
-        self.loss_sums += torch.cat(
-            [terms, generator_loss[None], discriminator_loss[None]]
-        ).detach()
+        self.loss_sums += torch.cat([_total(terms), torch.stack(totals)])
         self.position += 1
 
     @abc.abstractmethod
-    def generator_terms(self, sketches: Tensor, photos: Tensor, drawn: Drawn) -> tuple[Any, Tensor]:
+    def generator_terms(self, sketches: Tensor, photos: Tensor, drawn: Drawn) -> tuple[Any, Loss]:
         """Whatever `discriminator_loss` needs, and the unweighted value of each of `term_names`."""
 
     @abc.abstractmethod
-    def discriminator_loss(self, generated: Any, drawn: Drawn) -> Tensor: ...
+    def discriminator_loss(self, generated: Any, drawn: Drawn) -> Loss: ...
 
     def draw(self, random: np.random.Generator, epoch: int) -> dict[str, np.ndarray]:
         """The epoch's random choices, with a row for each step, which gets it as `drawn`."""
@@ -166,3 +182,11 @@ class Step(abc.ABC):
         )
         with autocast, norm.using(self.fast_path.kernels()):
             yield
+
+
+def _parts(loss: Loss) -> list[Tensor]:
+    return loss if isinstance(loss, list) else [loss]
+
+
+def _total(loss: Loss) -> Tensor:
+    return functools.reduce(torch.add, (part.detach() for part in _parts(loss)))

@@ -14,7 +14,7 @@ from model.errors import Diverged
 from model.inference.weights_file import load_matching_weights
 from model.method import Method
 from model.recognition.recogniser import Recogniser, Recognisers
-from model.training import checkpoint
+from model.training import checkpoint, concurrency
 from model.training.cuda_graph import Replay
 from model.training.flat_adam import flatten_parameters
 from model.training.precision import best_device, training_precision, training_settings
@@ -70,8 +70,10 @@ class Trainer:
             between = self.step.before_epoch(self.epoch, self.generators)
             self.begin_epoch()
             self.replay = self.replay or self._fastest_replay()
-            for _ in range(self.steps_per_epoch):
-                self.replay()
+            on_threads = self.step.is_concurrent and self.device.type == "cpu"
+            with concurrency.two_threads() if on_threads else contextlib.nullcontext():
+                for _ in range(self.steps_per_epoch):
+                    self.replay()
         self.epoch += 1
         losses = (self.step.loss_sums / self.steps_per_epoch).tolist()
         means = dict(zip(self.step.loss_names, losses, strict=True)) | between

@@ -136,7 +136,8 @@ def test_the_loss_scale_skips_and_moves_as_pytorchs_does(monkeypatch):
     scaler = torch.GradScaler("cpu", growth_interval=3)
     ours.rate.fill_(0.01)
     for factor in 1, torch.inf, 2, 1, 3, 1, torch.nan, torch.inf, 1:
-        ours.descend(factor * sum(p.exp().sum() for p in ours.parameters), ours.parameters)
+        ours.differentiate([factor * sum(p.exp().sum() for p in ours.parameters)], ours.parameters)
+        ours.update()
         step.loss_scale.update(ours.overflowed)
         adam.zero_grad()
         scaler.scale(factor * theirs.exp().sum()).backward()

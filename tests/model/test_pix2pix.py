@@ -83,7 +83,7 @@ def test_the_losses_and_their_gradients_are_their_definitions(direction):
     assert losses == pytest.approx({k: loss.item() for k, loss in expected.items()}, rel=1e-5)
     for side in "generator", "discriminator":
         ours, theirs = (getattr(step, f"{side}_optimizer") for step in (trainer.step, before))
-        theirs.descend(expected[side], theirs.parameters)
+        theirs.differentiate([expected[side]], theirs.parameters)
         assert (ours.gradient - theirs.gradient).norm() < 1e-3 * theirs.gradient.norm()
 
 
