@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from hpo.search.sampler import suggest
 from hpo.settings.study_file import load_config
 from model import pretrained
 from model.data.loading import load_dataset
@@ -27,6 +26,7 @@ from model.metrics.inception import InceptionFeatures
 from model.training.perceptual import PerceptualFeatures
 from model.training.precision import best_device
 from model.training.trainer import Trainer
+from search_spaces.quantiles import value_at
 
 
 class Recorder:
@@ -42,8 +42,9 @@ class Recorder:
         )
 
     def row(self, number: int) -> dict[str, str]:
-        space = self.space
-        config = space.config(suggest(space, [], [1], number)) if number else space.base.baseline()
+        space, random = self.space, np.random.default_rng(number)
+        params = space.draw(lambda _, distribution: value_at(random.random(), distribution))
+        config = space.config(params) if number else space.base.baseline()
         row = {name: float(getattr(config, name)) for name in sorted(space.distributions)}
         epochs = range(1, config.epochs + 1)
         row |= {f"epoch_{epoch}": math.nan for epoch in epochs}

@@ -73,9 +73,11 @@ class Space:
         """The point of the space that is closest to a configuration."""
 
         def choose(name: str, distribution: Any) -> Any:
-            value = config.get(name, getattr(self.base, name))
+            value = config[name] if name in config else getattr(self.base, name)
             if isinstance(distribution, CategoricalDistribution):
                 return min(distribution.choices, key=lambda choice: _gap(choice, _hashable(value)))
+            if value is None:  # An optional number that is off.
+                return distribution.low
             return min(max(value, distribution.low), distribution.high)
 
         return self.draw(choose)
@@ -120,7 +122,7 @@ def as_optuna_trial(
     def holds(distribution: Any, value: Any) -> bool:
         if isinstance(distribution, CategoricalDistribution):
             return value in distribution.choices
-        return bool(distribution.low <= value <= distribution.high)
+        return value is not None and bool(distribution.low <= value <= distribution.high)
 
     params = {name: _hashable(value) for name, value in params.items()}
     known = {k: d for k, d in distributions.items() if k in params and holds(d, params[k])}
