@@ -28,6 +28,8 @@ from infra.environment import configure_libraries
 from model.errors import InputError
 from search_spaces.space import Space
 
+STOCK_REDUCTION = 4  # ASHAScheduler's default. Its first rung is epoch 1.
+
 
 def define(space: Space, trial: Any) -> None:
     space.draw(functools.partial(ask, trial))
@@ -61,14 +63,17 @@ def run_stock(study: str, data: str, seed: int, folder: str) -> list[tuple[float
         ) -> None:
             reports.append((time.time(), result["fid"]))
 
+    # As ours does, it scores at its scheduler's rungs and as often as the study asks.
+    scored = {*range(0, config.epochs, config.score_every), config.epochs}
+    scored |= {STOCK_REDUCTION**rung for rung in range(config.epochs.bit_length())}
     with cluster.connected():
         tune.Tuner(
-            tune.with_parameters(train_and_report, base=config.base, data=dataset),
+            tune.with_parameters(train_and_report, base=config.base, data=dataset, scored=scored),
             tune_config=tune.TuneConfig(
                 metric="fid",
                 mode="min",
                 search_alg=OptunaSearch(functools.partial(define, space), "fid", "min", seed=seed),
-                scheduler=ASHAScheduler(max_t=config.epochs),
+                scheduler=ASHAScheduler("epoch", max_t=config.epochs),
                 num_samples=config.trials,
                 max_concurrent_trials=int(ray.cluster_resources()["CPU"]),
             ),

@@ -105,7 +105,9 @@ class SearchableTranscription(Transcription):
         return torch.rand(1, count, device=self.device)
 
 
-def train_and_report(params: dict[str, Any], base: HECycleGAN, data: Dataset) -> None:
+def train_and_report(
+    params: dict[str, Any], base: HECycleGAN, data: Dataset, scored: set[int]
+) -> None:
     from ray import tune
 
     config, device = dataclasses.replace(base, **params), best_device()
@@ -117,8 +119,10 @@ def train_and_report(params: dict[str, Any], base: HECycleGAN, data: Dataset) ->
     update_in_batches(fid, as_planes(data.reference_photos), real=True)
     for epoch in range(1, config.epochs + 1):
         network.train_epoch(epoch, sketches, photos)
+        if epoch not in scored:
+            continue
         with torch.no_grad():
             fakes = network.averaged(as_planes(data.validation.sketches).to(device) / 127.5 - 1)
         fid.reset()
         update_in_batches(fid, ((fakes + 1) * 127.5).round().to(torch.uint8), real=False)
-        tune.report({"fid": float(fid.compute())})
+        tune.report({"fid": float(fid.compute()), "epoch": epoch})
