@@ -43,7 +43,9 @@ class Asha:
         return [
             trials[number]
             for rung in (self.rungs if closing else reversed(self.rungs))
-            for number in self._passing(trials, rung, round_up=closing)
+            for number in self._passing(
+                trials, rung, closing and not self._guess_leads(trials, rung)
+            )
             if trials[number].state == "paused" and len(trials[number].epochs) == rung
         ]
 
@@ -79,6 +81,16 @@ class Asha:
         )
         share = len(standings) / self.settings.reduction
         return [number for _, number in standings[: math.ceil(share) if round_up else int(share)]]
+
+    def _guess_leads(self, trials: Sequence[Trial], rung: int) -> bool:
+        """At the last rung, so that a trial behind it need not be the one that finishes.
+
+        A first rung says too little for that.
+        """
+        if rung == self.rungs[0] or rung != self.rungs[-1]:
+            return False
+        arrived = [t for t in trials[1:] if len(t.epochs) >= rung and not _is_out(t)]
+        return bool(arrived and min(arrived, key=lambda t: t.losses_so_far[rung - 1]).label)
 
     def _has_stalled(self, trial: Trial) -> bool:
         losses = trial.losses_so_far

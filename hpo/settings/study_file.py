@@ -18,7 +18,7 @@ from model.data.source import DEMO
 from model.errors import InputError
 from model.method import DEFAULT_METHOD, Method
 from model.method_import import import_method, known_method
-from search_spaces import PRESETS
+from search_spaces import FORMAT_1_PRESETS, PRESETS
 from search_spaces.fields import field_types, suggest_spelling
 
 
@@ -76,7 +76,11 @@ def load_config(
         _import_variants_methods(settings, folders)
         config = _validated(settings)
         # A preset that is cut this short would give curves of one point.
-        is_ours = presets is PRESETS and str(study) in PRESETS and "score_every" not in changes
+        is_ours = (
+            presets is not FORMAT_1_PRESETS
+            and str(study) in PRESETS
+            and "score_every" not in changes
+        )
         is_short = is_ours and config.epochs < 2 * config.score_every
         return changed(config, {"score_every": 1}) if is_short else config
     except InputError as error:

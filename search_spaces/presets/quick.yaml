@@ -1,7 +1,7 @@
 # A few minutes on a laptop.
-trials: 12
-epochs: 15
-score_every: 5
+trials: 8
+epochs: 30
+score_every: 6
 model:
   image_size: 64
   width: 16
@@ -12,7 +12,7 @@ model:
   constant_fraction: 1 # The average of the weights does what a falling rate would.
 scheduler:
   first_rung: 2
-  reduction: 5
+  reduction: 6
 guesses:
   - &guess
     if_paired: true
@@ -21,7 +21,7 @@ guesses:
     mswed_depth: 0
     generator_lr: 1.5e-3
     discriminator_lr: 1.0e-3
-    average_epochs: 1.5
+    average_epochs: 2.5
     perceptual_weight: 15
     projected_weight: 1
   - {<<: *guess, if_paired: false, alpha: 10}

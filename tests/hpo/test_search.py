@@ -310,6 +310,27 @@ def test_a_guess_is_trained_as_typed_and_to_the_end():
     assert (guess.label, guess.state, len(guess.epochs)) == ("guess 1", "completed", 9)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(
+    ("guess", "first_rung", "finished"),
+    [("leads", 1, False), ("trails", 1, True), ("diverges", 1, True), ("leads", 3, True)],
+)
+def test_no_trial_is_rounded_up_past_the_last_rung_behind_a_guess(
+    guess, first_rung, finished, workers
+):
+    def score(config, epoch):
+        if config["alpha"] != 77:
+            return smooth(config, epoch)
+        if guess == "diverges" and epoch == 9:
+            return Setback("diverged", "")
+        return 1000 if guess == "trails" else 1
+
+    scheduler = {"first_rung": first_rung, "reduction": 3}
+    trials = Simulation(trials=8, guesses=[{"alpha": 77}], scheduler=scheduler).run(score, workers)
+    assert any(trial.state == "completed" for trial in trials[2:]) == finished
+    assert all(trial.finished for trial in trials)
+
+
 def test_a_larger_study_starts_from_an_earlier_ones_best():
     earlier = ranked(Simulation().run()[1:])[:1]
     larger = StudyConfig.model_validate(

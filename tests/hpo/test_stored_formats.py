@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import hpo as api
-from hpo.record.study import claimed
+from hpo.record.study import claimed, open_root
 from hpo.results.leaderboard import as_json
 from hpo.search.director import Director
 from hpo.search.plan import search_plan
@@ -23,6 +23,7 @@ from model.inference.translation import translate_pixels
 from model.inference.weights_file import read_generators
 from model.method_import import stored_config
 from model.training.trainer import Trainer
+from search_spaces import PRESETS, RELEASE_0_3_PRESETS
 from tests.support import REPOSITORY
 from trainables import files
 
@@ -87,7 +88,7 @@ def test_an_export_still_translates_and_describes_its_training(study, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "epochs", "searches_more"), [("format-1", 9, False), ("new", 15, True)]
+    ("name", "epochs", "searches_more"), [("format-1", 9, False), ("new", 30, True)]
 )
 def test_a_study_of_format_1_keeps_the_preset_that_it_began_with(
     study, name, epochs, searches_more
@@ -95,3 +96,21 @@ def test_a_study_of_format_1_keeps_the_preset_that_it_began_with(
     config = config_to_run("quick", {"trials": 20}, "demo", name, study.root.uri)
     assert (config.epochs, config.trials) == (epochs, 20)
     assert ("projected_weight" in config.space) == searches_more
+
+
+@pytest.mark.parametrize(
+    ("presets", "changes", "expected"),
+    [
+        (RELEASE_0_3_PRESETS, {}, (12, 15, 5)),
+        (RELEASE_0_3_PRESETS, {"epochs": 4}, (12, 4, 1)),
+        (PRESETS, {}, (8, 30, 6)),
+        (PRESETS, {"epochs": 15}, (8, 15, 6)),
+    ],
+)
+def test_a_later_study_keeps_its_preset_too(tmp_path, presets, changes, expected):
+    fixed = load_config("quick", changes, presets=presets).comparability()
+    with claimed(open_root(tmp_path), "quick") as begun:
+        begun.ledger.begin("quick", "fid", fixed=fixed)
+    config = config_to_run("quick", changes, "demo", None, tmp_path)
+    assert (config.trials, config.epochs, config.score_every) == expected
+    assert config.comparability() == fixed

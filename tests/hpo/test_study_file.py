@@ -140,7 +140,11 @@ def test_data_on_the_command_line_is_never_ignored(tmp_path, folder, searches, i
 
 @pytest.mark.parametrize(
     ("changes", "scored"),
-    [({}, {2, 5, 10, 15}), ({"epochs": 3}, {1, 2, 3}), ({"epochs": 4, "score_every": 4}, {2, 4})],
+    [
+        ({}, {2, 6, 12, 18, 24, 30}),
+        ({"epochs": 3}, {1, 2, 3}),
+        ({"epochs": 4, "score_every": 4}, {2, 4}),
+    ],
 )
 def test_a_preset_that_is_cut_short_scores_every_epoch(changes, scored):
     assert load_config("quick", changes).scored_epochs == scored
