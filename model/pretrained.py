@@ -48,8 +48,10 @@ def weights_file(name: str) -> Path:
 
 
 def _from_hub(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
+    # Behind a mirror this may be set to years, which overflows the HTTP client's wait.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     name = name.removesuffix(_WHOLE)
     cached = try_to_load_from_cache(name, "model.safetensors")
     return Path(cached if isinstance(cached, str) else hf_hub_download(name, "model.safetensors"))

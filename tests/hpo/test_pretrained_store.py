@@ -64,3 +64,9 @@ def test_a_damaged_upload_or_download_is_named(root, download):
     download.write_bytes(DAMAGED["cut"])
     with pytest.raises(InputError, match=f"{download} is damaged"):
         provide_weights(root, NAME)
+
+
+def test_weights_download_under_the_timeout_of_years_that_mirrors_ask_for(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    assert pretrained.weights_file(pretrained.RESNET18).is_relative_to(tmp_path)
