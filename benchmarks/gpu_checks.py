@@ -19,7 +19,7 @@ from model.pix2pix.method import Pix2Pix
 from model.recognition.recogniser import Recogniser
 from model.recognition.settings import RecogniserSettings
 from model.training.agreement import NormCall, PlainStep, check_kernel
-from model.training.fast_path import CANDIDATES, FUSED, PLAIN
+from model.training.fast_path import CANDIDATES, FUSED, PLAIN, STREAMS
 from model.training.perceptual import PerceptualFeatures
 from model.training.starting_state import StartingState
 from model.training.trainer import Trainer
@@ -78,7 +78,7 @@ def transcription(setup: Setup) -> dict[str, Any]:
     side, seen = setup.small.image_size, {}
     assert isinstance(side, int)
     config = dataclasses.replace(setup.small, image_size=(side * 3 // 2, side), mswed_depth=None)
-    paths = [path for path in CANDIDATES if setup.device.type == "cuda" or not path.streams]
+    paths = (*CANDIDATES, STREAMS) if setup.device.type == "cuda" else CANDIDATES
     for path in PLAIN, *paths:
         for precision in torch.float32, *setup.precisions:
             gaps = step_gaps(config, setup.device, 1, precision, path)

@@ -24,4 +24,5 @@ PLAIN = FastPath("plain", working_weights=False)
 WORKING_WEIGHTS = FastPath("working weights")
 FUSED = FastPath("working weights and the fused norm", kernels=_fused_kernels)
 STREAMS = FastPath("the fused norm on several streams", kernels=_fused_kernels, streams=True)
-CANDIDATES = WORKING_WEIGHTS, FUSED, STREAMS
+# A race between streams could pass the short start-up check, so only benchmarks.gpu tries them.
+CANDIDATES = WORKING_WEIGHTS, FUSED
