@@ -5,24 +5,34 @@ python start.py test [PYTEST OPTIONS]    the tests
 """
 
 import os
+import shutil
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / "bin" / "python"
+PYTHON_NAME = f"python{(ROOT / '.python-version').read_text().strip()}"
+PYTHON = ENVIRONMENT / "bin" / PYTHON_NAME
+
+
+def create_environment() -> None:
+    """With the project's Python, whichever runs this file. It replaces one of another Python."""
+    python = shutil.which(PYTHON_NAME)
+    if not python:
+        sys.exit(f"error: install {PYTHON_NAME}, the latest Python that Ray is built for")
+    if subprocess.run([python, "-m", "venv", "--clear", ENVIRONMENT], cwd=ROOT).returncode:
+        sys.exit(f"error: {python} could not create {ENVIRONMENT}; its reason is above")
 
 
 def install(extras: str) -> None:
     wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     stamp = ENVIRONMENT / f"installed{extras}"
-    if stamp.exists() and stamp.read_bytes() == wanted:
+    if PYTHON.exists() and stamp.exists() and stamp.read_bytes() == wanted:
         return
     print(f"Installing into {ENVIRONMENT}, which takes some minutes once", file=sys.stderr)
-    if not (ENVIRONMENT / "bin" / "pip").exists():
-        venv.create(ENVIRONMENT, symlinks=True, with_pip=True)
+    if not (PYTHON.exists() and PYTHON.with_name("pip").exists()):
+        create_environment()
     pip = [
         str(PYTHON),
         "-m",
@@ -40,8 +50,6 @@ def install(extras: str) -> None:
 
 
 def main(arguments: list[str]) -> None:
-    if not (3, 11) <= sys.version_info[:2] <= (3, 14):  # This file runs before pip can check that.
-        sys.exit("error: this project needs Python 3.11 to 3.14; Ray is built for no later one")
     is_test = arguments[:1] == ["test"]
     install("[dev]" if is_test else "")
     if is_test:

@@ -38,7 +38,7 @@ class Range(BaseModel):
         return {"choices": written} if isinstance(written, list) else written
 
     @model_validator(mode="after")
-    def _is_possible(self) -> "Range":
+    def _is_possible(self) -> Range:
         if self.choices is not None:
             if not self.choices or self.low is not None or self.high is not None or self.log:
                 raise ValueError("choices must list at least one value, without low, high or log")

@@ -127,7 +127,7 @@ class TrialRun:
             try:
                 with self.folder.borrowed(files.weights(best)) as path:
                     training.recall_best(path)
-            except (FileNotFoundError, InputError):
+            except FileNotFoundError, InputError:
                 lost = f"{self.folder.uri}/{files.weights(best)} is missing or damaged"
                 self.setback = Setback("lost_weights", lost)
                 return

@@ -56,7 +56,7 @@ def add_command(
     return parser
 
 
-def named_study(options: argparse.Namespace) -> "Study":
+def named_study(options: argparse.Namespace) -> Study:
     from hpo.record.study import open_study
 
     return open_study(options.name, options.storage)

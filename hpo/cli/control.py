@@ -51,5 +51,5 @@ def repair(options: Namespace) -> None:
         print("To go on, give the study's `hpo run` again" + ", then `hpo confirm`" * confirms)
 
 
-def _when(study: "Study", if_live: str) -> str:
+def _when(study: Study, if_live: str) -> str:
     return if_live if study.live else "when `hpo run` next resumes the study"

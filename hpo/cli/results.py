@@ -104,7 +104,7 @@ def sync(options: Namespace) -> None:
     sync_study(options.name, options.storage)
 
 
-def print_standings(study: "Study") -> None:
+def print_standings(study: Study) -> None:
     from hpo.results import leaderboard
 
     print(leaderboard.as_table(study, _terminal_width()))

@@ -90,7 +90,7 @@ def schema(options: Namespace) -> None:
     print_json(study_schema(methods))
 
 
-def _config(options: Namespace) -> "StudyConfig":
+def _config(options: Namespace) -> StudyConfig:
     from hpo.settings.study_file import parse_changes
     from hpo.workflows.presets import config_to_run
 

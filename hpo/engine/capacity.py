@@ -54,7 +54,7 @@ class Capacity:
         report = None if self.is_local else self.demand.report()
         return report is not None and not report.only_watches
 
-    def __enter__(self) -> "Capacity":
+    def __enter__(self) -> Capacity:
         self.wait, self.last_work = None, time.monotonic()
         return self
 

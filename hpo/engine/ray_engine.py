@@ -28,7 +28,7 @@ class RayEngine(contextlib.ExitStack):
         self.resources, self.root = resources, root
 
     @functools.cached_property
-    def capacity(self) -> "Capacity":
+    def capacity(self) -> Capacity:
         from hpo.engine.capacity import Capacity
         from hpo.engine.placement import choose_placement
         from hpo.engine.user_code import ship_user_methods
@@ -41,7 +41,7 @@ class RayEngine(contextlib.ExitStack):
         self.callback(capacity.check.close)
         return capacity
 
-    def place(self) -> "Placement":
+    def place(self) -> Placement:
         """Returns once a node has room for a trial and sees the storage."""
         with self.capacity as capacity:
             while not capacity.slots(wanted=1):

@@ -15,7 +15,7 @@ RETRIES = 5  # After a lost worker or node.
 
 def run_tasks(
     function: Callable[..., Any], jobs: list[tuple[Any, ...]], capacity: Capacity
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     placement = capacity.placement
     task = ray.remote(num_cpus=placement.cpus, num_gpus=placement.gpus, max_retries=RETRIES)
     start = task(function).remote

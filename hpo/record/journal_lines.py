@@ -35,7 +35,7 @@ def read_lines(content: bytes) -> list[Line]:
 def _read(text: bytes) -> Line:
     try:
         record = json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return Line(text, None)
     if not isinstance(record, dict) or not {"op_code", "worker_id"} <= record.keys():
         return Line(text, None)

@@ -135,7 +135,7 @@ class Study:
     def mlflow_links(self) -> dict[str, Any]:
         try:
             return json.loads(self.storage.read(MLFLOW_LINKS))
-        except (FileNotFoundError, ValueError):  # The next sync writes it again.
+        except FileNotFoundError, ValueError:  # The next sync writes it again.
             return {}
 
     def weights_key(self, trial: Trial) -> str | None:

@@ -40,7 +40,7 @@ class Trial:
     """Where a trial was started again after damage: the epoch that it had reached."""
 
     @classmethod
-    def from_start(cls, start: dict[str, Any], number: int, objective: Objective) -> "Trial":
+    def from_start(cls, start: dict[str, Any], number: int, objective: Objective) -> Trial:
         """`start` is what the trial's first line in the ledger holds."""
         fields: dict[str, Any] = {**start, "number": number, "objective": objective}
         return cls(**fields)

@@ -16,7 +16,7 @@ def read_links(root: Storage, name: str) -> dict[str, Any]:
     """The embedded store moves with its storage. A damaged file counts as none."""
     try:
         links = dict(json.loads(root.child(name).read(MLFLOW_LINKS)))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return {}
     if uri := links.get("tracking_uri"):
         links["tracking_uri"] = embedded_tracking(root).uri if was_embedded(uri) else redact(uri)

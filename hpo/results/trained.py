@@ -25,7 +25,7 @@ def stored_weights(study: Study, trial: Trial) -> str:
     return key
 
 
-def load_generators(study: Study, trial: Trial) -> "nn.ModuleDict":
+def load_generators(study: Study, trial: Trial) -> nn.ModuleDict:
     """On the CPU."""
     try:
         return _from_code(study, trial)
@@ -70,7 +70,7 @@ def _graph_folder(trial: Trial) -> str:
     return f"{trial.number}-{trial.best_epoch.number if trial.best_epoch else 0}"
 
 
-def _from_code(study: Study, trial: Trial) -> "nn.ModuleDict":
+def _from_code(study: Study, trial: Trial) -> nn.ModuleDict:
     import torch
 
     from model.inference.weights_file import read_generators

@@ -20,7 +20,7 @@ class TrialConfigs:
     """Names the fields' source in errors."""
 
     @classmethod
-    def of(cls, study: StudyConfig, origin: dict[str, Any], where: str) -> "TrialConfigs":
+    def of(cls, study: StudyConfig, origin: dict[str, Any], where: str) -> TrialConfigs:
         return cls(study.base, is_fully_paired(origin), bool(study.recognition_in_use), where)
 
     def __call__(self, fields: Mapping[str, Any]) -> Method:

@@ -49,7 +49,7 @@ def _lost_origin(root: Storage, name: str, notes: Notes) -> dict[str, Any] | Non
         return _origin_from_data(root, name, notes) if "settings" in notes else None
     except MethodNotGiven:
         raise
-    except (InputError, FileNotFoundError):
+    except InputError, FileNotFoundError:
         return None
 
 

@@ -59,9 +59,8 @@ class StoredTestSet:
         try:
             test = load_for_study(self.study.config, self.study.root, self.study.ledger).test
             own = self.split
-            if not all(
-                map(np.array_equal, (test.sketches, test.photos), (own.sketches, own.photos))
-            ):
+            both = (test.sketches, own.sketches), (test.photos, own.photos)
+            if not all(np.array_equal(*images) for images in both):
                 raise InputError("its test images have changed")
         except (InputError, InfraError) as error:
             logger.warning(

@@ -1,6 +1,6 @@
-# From the repository's root: docker build -f infra/deploy/Dockerfile -t hecyclegan-hpo:0.3.0 .
+# From the repository's root: docker build -f infra/deploy/Dockerfile -t hecyclegan-hpo:0.4.0 .
 # PyTorch's wheels bring the CUDA libraries, so the host needs only its driver.
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # Triton needs a C compiler to launch kernels, KubeRay's probes may call wget, and Ray's cluster
 # launcher calls rsync and ssh.

@@ -46,7 +46,7 @@ class LocalStorage:
     def __init__(self, folder: Path) -> None:
         self.folder, self.uri = folder, str(folder)
 
-    def child(self, name: str) -> "LocalStorage":
+    def child(self, name: str) -> LocalStorage:
         return LocalStorage(self.folder / name)
 
     def children(self) -> list[str]:

@@ -23,7 +23,7 @@ class S3Storage:
         self.read, self.write, self.delete = objects.read, objects.write, objects.delete
         self.write_file, self.holds = objects.write_file, objects.holds
 
-    def child(self, name: str) -> "S3Storage":
+    def child(self, name: str) -> S3Storage:
         return S3Storage(f"{self.uri}/{name}", self.patience_seconds)
 
     def erase(self) -> None:

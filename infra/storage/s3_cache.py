@@ -64,7 +64,7 @@ def _synchronise(
 def _read_notes(path: Path) -> dict[str, list[str]]:
     try:
         return dict(json.loads(path.read_bytes()))
-    except (OSError, TypeError, ValueError):
+    except OSError, TypeError, ValueError:
         return {}
 
 

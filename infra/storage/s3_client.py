@@ -7,7 +7,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import boto3
 import botocore.config
@@ -19,7 +19,6 @@ from infra.errors import InfraError, StorageUnavailable, one_line
 
 logger = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 _PASSING_CODES = {"RequestTimeout", "ConditionalRequestConflict", "QuotaExceeded"}
 _EXPIRED_CODES = {"ExpiredToken", "TokenRefreshRequired"}
@@ -63,7 +62,9 @@ class _Expired(_BadCredentials):
     pass
 
 
-def patiently(request: Callable[[Any], Result], where: str, patience_seconds: float) -> Result:
+def patiently[Result](
+    request: Callable[[Any], Result], where: str, patience_seconds: float
+) -> Result:
     """Calls `request` with a boto3 client."""
     deadline, pause = time.monotonic() + patience_seconds, 0.5
     while True:
@@ -78,7 +79,7 @@ def patiently(request: Callable[[Any], Result], where: str, patience_seconds: fl
             pause = min(2 * pause, 8)
 
 
-def _with_current_credentials(request: Callable[[Any], Result], where: str) -> Result:
+def _with_current_credentials[Result](request: Callable[[Any], Result], where: str) -> Result:
     variables = tuple((name, os.environ[name]) for name in os.environ if name.startswith("AWS_"))
 
     def attempt() -> Result:

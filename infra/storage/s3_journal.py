@@ -121,7 +121,7 @@ class S3Journal:
             try:
                 notes = {"parts": str(self.next_part)}
                 self.objects.put(JOURNAL, content, Metadata=notes, **unchanged)
-            except (ConditionFailed, FileNotFoundError):
+            except ConditionFailed, FileNotFoundError:
                 continue  # Either a fence is there now, or the write was ours or a predecessor's.
             self.unmerged_parts = 0
             merged = (number for number, size in sizes.items() if size and number < self.next_part)

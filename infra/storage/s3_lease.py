@@ -27,7 +27,7 @@ class Lease:
         self.heart = threading.Thread(target=self._beat, daemon=True)
         self.renewed_at = 0.0
 
-    def __enter__(self) -> "Lease":
+    def __enter__(self) -> Lease:
         """Watches a claim that is there for a heartbeat, so no two clocks need agree."""
         busy = StudyBusy(f"another driver is running the study in {self.objects.uri}")
         seen = self.objects.version(KEY)
@@ -42,7 +42,7 @@ class Lease:
             seen = now
         try:
             self._renew(self.objects, seen)
-        except (ConditionFailed, FileNotFoundError):
+        except ConditionFailed, FileNotFoundError:
             if not self._own_version(self.objects):
                 raise busy from None
         self.heart.start()

@@ -12,13 +12,13 @@ from botocore.exceptions import ClientError
 
 from infra.errors import InfraError, holds_login
 from infra.storage.disk import CHUNK_BYTES, sha256, write_chunks
-from infra.storage.s3_client import Result, in_our_terms, patiently
+from infra.storage.s3_client import in_our_terms, patiently
 
 PARALLEL_REQUESTS = 8
 MULTIPART_BYTES, PART_BYTES = 64 * 2**20, 16 * 2**20
 
 
-def in_parallel(request: Callable[[str], Result], keys: Iterable[str]) -> list[Result]:
+def in_parallel[Result](request: Callable[[str], Result], keys: Iterable[str]) -> list[Result]:
     with ThreadPoolExecutor(PARALLEL_REQUESTS) as requests:
         return list(requests.map(request, keys))
 
@@ -32,7 +32,7 @@ class S3Objects:
         self.uri = f"s3://{self.bucket}/{prefix}".rstrip("/")
         self.patience_seconds = patience_seconds
 
-    def child(self, name: str) -> "S3Objects":
+    def child(self, name: str) -> S3Objects:
         return S3Objects(f"{self.uri}/{name}", self.patience_seconds)
 
     def children(self) -> list[str]:
@@ -147,7 +147,7 @@ class S3Objects:
     def _address(self, key: str) -> dict[str, str]:
         return {"Bucket": self.bucket, "Key": self.prefix + key}
 
-    def _request(self, key: str, request: Callable[[Any], Result]) -> Result:
+    def _request[Result](self, key: str, request: Callable[[Any], Result]) -> Result:
         return patiently(request, f"{self.uri}/{key}", self.patience_seconds)
 
 

@@ -29,7 +29,7 @@ _GUARDED = '{ "$@"; kill -KILL 0; } </dev/null & read -r _; kill -KILL 0'
 def check_port(port: int) -> None:
     try:
         socket.create_server((HOST, port)).close()
-    except (OSError, OverflowError):
+    except OSError, OverflowError:
         raise InfraError(f"port {port} is not free; --port sets another") from None
 
 
@@ -74,5 +74,5 @@ def _answers(port: int) -> bool:
         try:
             connection.request("GET", "/health")
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False

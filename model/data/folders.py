@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ MOST_NAMED = 20
 READERS = 4  # Each may hold a whole scan in memory.
 
 _SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
-
-Result = TypeVar("Result")
 
 
 def visible_entries(folder: Path) -> list[Path]:
@@ -62,7 +59,7 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             yield entry
 
 
-def read_each(
+def read_each[Result](
     read: Callable[[Path], Result], paths: Iterable[Path]
 ) -> tuple[dict[Path, Result], dict[Path, str]]:
     """What could be read, in order, and why the rest could not."""
@@ -81,7 +78,7 @@ def read_each(
     )
 
 
-def read_all(read: Callable[[Path], Result], paths: Iterable[Path]) -> list[Result]:
+def read_all[Result](read: Callable[[Path], Result], paths: Iterable[Path]) -> list[Result]:
     """One error names all the files that fail, so that they can be mended in one go."""
     results, problems = read_each(read, paths)
     if problems:

@@ -8,12 +8,8 @@ import functools
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _second_thread: ContextVar[ThreadPoolExecutor | None] = ContextVar("second_thread", default=None)
 # Each call on a stream, with its inputs and its result. They are kept until the step ends, since
@@ -48,7 +44,9 @@ def is_on() -> bool:
     return _calls.get() is not None or _second_thread.get() is not None
 
 
-def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def side_by_side[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """`function` of one item, or of two that take about equally long.
 
     Neither call may draw random numbers, or write to a tensor that the other reads.
@@ -60,7 +58,9 @@ def side_by_side(function: Callable[[Item], Result], items: Iterable[Item]) -> l
     return on_streams(function, [first, *others])
 
 
-def on_streams(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+def on_streams[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item]
+) -> list[Result]:
     """The same for any number of calls of any length, which a CPU takes in turn.
 
     Autograd runs each backward operation on its forward one's stream, so that pass follows suit.

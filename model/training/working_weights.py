@@ -5,7 +5,7 @@ buffer are cast together, so that a whole network takes a few kernels.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,6 @@ from model.training.flat_adam import trained_parameters, unflattened
 LOWERED = nn.Conv1d, nn.Conv2d, nn.ConvTranspose1d, nn.ConvTranspose2d, nn.Linear
 # Tensor cores need each weight to start at a multiple of 16 bytes.
 ALIGNMENT = 8
-
-Result = TypeVar("Result")
 
 
 class Weights(NamedTuple):
@@ -55,7 +53,9 @@ class WorkingWeights:
         return weights
 
 
-def call_with(network: nn.Module, weights: Weights, function: Callable[[], Result]) -> Result:
+def call_with[Result](
+    network: nn.Module, weights: Weights, function: Callable[[], Result]
+) -> Result:
     """Calls `function`, during which `network` has these weights."""
     if not weights.replacing:
         return function()
@@ -70,5 +70,5 @@ class _Holder(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, function: Callable[[], Result]) -> Result:
+    def forward[Result](self, function: Callable[[], Result]) -> Result:
         return function()

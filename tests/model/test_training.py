@@ -108,7 +108,9 @@ def test_the_paper_size_takes_a_step_and_resumes(tmp_path):
     second.restore(path := saved(first, tmp_path))
     path.unlink()
     assert second.epoch == 1
-    assert all(map(torch.equal, second.step.state().values(), first.step.state().values()))
+    assert all(
+        map(torch.equal, second.step.state().values(), first.step.state().values(), strict=True)
+    )
 
 
 def test_a_snapshot_is_untouched_by_later_training():
