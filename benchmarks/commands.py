@@ -58,8 +58,8 @@ def write_inputs(data: Path, folder: Path) -> None:
     subprocess.run([sys.executable, "-m", *driver], check=True, stdout=subprocess.DEVNULL)
 
 
-def timed(line: str, folder: Path, cap_gib: float) -> dict[str, Any]:
-    command, peak = [sys.executable, "-m", "hpo", *shlex.split(line)], 0.0
+def timed(line: str, folder: Path, cap_gib: float, python: str = sys.executable) -> dict[str, Any]:
+    command, peak = [python, "-m", "hpo", *shlex.split(line)], 0.0
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=log)

@@ -1,6 +1,7 @@
 """`quick` of an earlier release against this one: its time, its winner, and other sketches.
 
-Each side runs and confirms with its own code. This checkout then scores both under one protocol:
+Each side runs and confirms with its own code and libraries.
+ This checkout then scores both under one protocol:
 the winner's retrainings on the test set, and the winner itself on changed test sketches.
 """
 
@@ -89,22 +90,24 @@ def winner_scores(storage: Path, test: HeldOutFaces) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--earlier", type=Path, required=True, help="that release's source")
+    parser.add_argument("--earlier", type=Path, help="that release's checkout, with its own .venv")
     parser.add_argument("--data", type=Path, required=True, help="paired, with a test set")
     parser.add_argument("--scratch", type=Path, required=True, help="a new folder for the studies")
     parser.add_argument("--finalists", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    data, sides = options.data.resolve(), {"earlier": options.earlier.resolve(), "now": ROOT}
+    data, sides = options.data.resolve(), {"now": (ROOT, sys.executable)}
+    if earlier := options.earlier and options.earlier.resolve():
+        sides = {"earlier": (earlier, str(earlier / ".venv/bin/python"))} | sides
     rows: dict[str, dict[str, Any]] = {side: {"release": side} for side in sides}
     for command, line in (  # The searches come one after the other, to meet the same load.
         ("run", f"run quick --data '{data}'"),
         ("confirm", f"confirm quick --finalists {options.finalists}"),
     ):
-        for side, source in sides.items():
+        for side, (source, python) in sides.items():
             os.environ["PYTHONPATH"] = str(source)
             (folder := options.scratch / side).mkdir(parents=True, exist_ok=command != "run")
-            rows[side][f"{command}_s"] = timed(line, folder, CAP_GIB)["seconds"]
+            rows[side][f"{command}_s"] = timed(line, folder, CAP_GIB, python)["seconds"]
             print(rows[side], file=sys.stderr)
     test = HeldOutFaces(data)
     for side, row in rows.items():
