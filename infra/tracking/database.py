@@ -67,7 +67,6 @@ def purge(
         "model_id": models,
     }
     with _opened(location.database) as database:
-        database.execute("PRAGMA secure_delete = ON")
         columns = database.execute(
             "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
             "WHERE t.type = 'table'"
@@ -75,11 +74,13 @@ def purge(
         for table, column in columns.fetchall():
             keys = [(key,) for key in doomed.get(column, ())]
             database.executemany(f'DELETE FROM "{table}" WHERE "{column}" = ?', keys)
+        database.commit()
+        database.execute("VACUUM")  # Free pages also hold earlier copies of these rows.
 
 
 @contextlib.contextmanager
 def _opened(path: Path) -> Iterator[sqlite3.Connection]:
-    database = sqlite3.connect(f"{path.as_uri()}?mode=rw", SECONDS_FOR_A_LOCK, uri=True)
+    database = sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=SECONDS_FOR_A_LOCK, uri=True)
     with contextlib.closing(database), database:
         yield database
 
