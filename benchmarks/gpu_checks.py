@@ -128,6 +128,7 @@ def races(setup: Setup) -> dict[str, float]:
         trainer = setup.trainer(setup.paper)
         setup.train_on(path, trainer)
         assert trainer.replay
+        trainer.begin_epoch()
         start, first, gaps = StartingState(trainer.step), None, []
         for _ in range(2 * setup.steps):
             start.run(trainer.replay, 1)

@@ -1,5 +1,7 @@
 """What all pretrained networks share: reading their weights, and their input scale."""
 
+import hashlib
+import io
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,9 +12,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from model.errors import InputError
+from model.pretrained import TENSORFLOW_INCEPTION_SHA256
 from model.training.precision import full_precision
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+# PyTorch no longer loads its format of before 1.6 safely, so such files are known by their SHA-256.
+PUBLISHED_IN_THE_OLD_FORMAT = {
+    "a78928a0af1e5f0fcb1f3b9e8f8c3a2a5a3de244d830ad5c1feddc79b8432868",  # LPIPS's VGG heads
+    TENSORFLOW_INCEPTION_SHA256,
+}
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
@@ -21,9 +29,14 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             is_safetensors = file.read(9).endswith(b"{")
         if is_safetensors:
             return safetensors.torch.load_file(path)
-        return dict(torch.load(path, "cpu", weights_only=True))
+        content = path.read_bytes()
+        is_published = hashlib.sha256(content).hexdigest() in PUBLISHED_IN_THE_OLD_FORMAT
+        return dict(torch.load(io.BytesIO(content), "cpu", weights_only=not is_published))
     except Exception as error:  # A file that is something else fails in many ways.
-        raise InputError(f"{path} holds no weights that load safely") from error
+        raise InputError(
+            f"{path} holds no weights that load safely; give a safetensors file, or one that "
+            "PyTorch 1.6 or later saved"
+        ) from error
 
 
 @full_precision()

@@ -3,6 +3,7 @@
 import dataclasses
 import difflib
 import importlib
+import inspect
 import pkgutil
 import re
 import sys
@@ -86,7 +87,7 @@ def user_modules() -> list[ModuleType]:
 def _check(found: Any, written: str) -> None:
     if not (isinstance(found, type) and issubclass(found, Method)):
         raise InputError(f"method: {written} is no subclass of hpo.Method")
-    if vars(found).get("__annotations__") and "__dataclass_fields__" not in vars(found):
+    if inspect.get_annotations(found) and "__dataclass_fields__" not in vars(found):
         raise InputError(f"method: {written} needs @dataclass(frozen=True) to have its fields")
     for field in dataclasses.fields(found):
         if field.default is dataclasses.MISSING:

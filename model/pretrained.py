@@ -14,6 +14,7 @@ VGG16 = "timm/vgg16.tv_in1k"
 RESNET18 = "timm/resnet18.tv_in1k"
 DINO = "timm/vit_small_patch14_dinov2.lvd142m"
 TENSORFLOW_INCEPTION = "tensorflow"
+TENSORFLOW_INCEPTION_SHA256 = "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2"
 _WHOLE = "+classifier"
 
 
@@ -61,8 +62,11 @@ def _from_torch_fidelity() -> Path:
     import torch
     from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3
 
-    torch.hub.load_state_dict_from_url(URL_INCEPTION_V3, check_hash=True, weights_only=True)
-    return Path(torch.hub.get_dir(), "checkpoints", URL_INCEPTION_V3.rpartition("/")[2])
+    path = Path(torch.hub.get_dir(), "checkpoints", URL_INCEPTION_V3.rpartition("/")[2])
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        torch.hub.download_url_to_file(URL_INCEPTION_V3, str(path), TENSORFLOW_INCEPTION_SHA256)
+    return path
 
 
 def portable_weights(name: str, path: Path) -> bytes:

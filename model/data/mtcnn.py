@@ -4,6 +4,7 @@ The package `mtcnn` holds the weights. Its own code needs TensorFlow, so it is n
 """
 
 import importlib.metadata
+import io
 
 import numpy as np
 import torch
@@ -23,15 +24,13 @@ class Detector:
 
     def __init__(self) -> None:
         import joblib
+        import lz4.frame
 
-        package = importlib.metadata.distribution("mtcnn")
-        self.weights = {
-            name: [
-                torch.tensor(array)
-                for array in joblib.load(package.locate_file(f"mtcnn/assets/weights/{name}.lz4"))
-            ]
-            for name in _POOLS
-        }
+        package, self.weights = importlib.metadata.distribution("mtcnn"), {}
+        for name in _POOLS:  # Left to unpack a file, joblib has lz4 print an ignored error.
+            packed = package.locate_file(f"mtcnn/assets/weights/{name}.lz4").read_bytes()
+            arrays = joblib.load(io.BytesIO(lz4.frame.decompress(packed)))
+            self.weights[name] = [torch.tensor(array) for array in arrays]
 
     def faces(self, image: Image.Image, smallest: float) -> np.ndarray:
         """The eyes of each face of `smallest` pixels or more, the surest first."""

@@ -123,7 +123,7 @@ def test_init_goes_on_from_an_exports_weights(backwards, faces, cli, tmp_path):
 def test_a_preset_gives_pix2pix_its_scale_and_nothing_else():
     config = load_config("quick", {"method": "Pix2Pix"})
     (baseline,) = search_plan(config, paired=True).queued
-    assert baseline.config == Pix2Pix(image_size=64, width=16, epochs=15)
+    assert baseline.config == Pix2Pix(image_size=64, width=16, epochs=30)
     assert config.space.keys() == Pix2Pix.default_space.keys()
     assert config.search_space(True).distributions["unet_depth"].high == 6
 

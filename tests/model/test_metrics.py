@@ -1,3 +1,5 @@
+import functools
+import os
 import warnings
 
 import lpips
@@ -83,7 +85,22 @@ def test_fsim_is_piqs(size):
     np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
-def test_lpips_is_the_lpips_packages():
+def test_an_unknown_file_in_the_old_format_runs_no_code(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    torch.save(
+        {"weight": MakesAFolder()}, tmp_path / "old.pth", _use_new_zipfile_serialization=False
+    )
+    with pytest.raises(InputError, match="give a safetensors file"):
+        read_weights(tmp_path / "old.pth")
+    assert not (tmp_path / "made").exists()
+
+
+def test_lpips_is_the_lpips_packages(monkeypatch):
+    # The package cannot load its own heads under this PyTorch.
+    monkeypatch.setattr(torch, "load", functools.partial(torch.load, weights_only=False))
     weights = read_weights(pretrained.weights_file(pretrained.VGG16))
     with warnings.catch_warnings(action="ignore"):  # It calls torchvision in a deprecated way.
         network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
@@ -178,7 +195,8 @@ def test_tensorflow_weights_run_in_their_own_network_and_nothing_stands_in(tmp_p
     def offline(*_, **__):
         raise OSError
 
-    monkeypatch.setattr(torch.hub, "load_state_dict_from_url", offline)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
     with pytest.raises(InputError, match="cannot download the weights tensorflow"):
         pretrained.weights_file("tensorflow")
 
