@@ -103,7 +103,8 @@ def stock_scores(table: Table, seed: int) -> Iterator[float]:
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search.optuna import OptunaSearch
 
-    logging.getLogger("ray.tune").setLevel(logging.ERROR)
+    for name in "ray.tune", "optuna":
+        logging.getLogger(name).setLevel(logging.ERROR)
     searcher = OptunaSearch(
         QuantileSpace(table.fields, seed).distributions, "fid", "min", seed=seed
     )

@@ -133,6 +133,7 @@ def compare(study: str, data: str, seed: int) -> dict[str, Any]:
         "stock_reached_s": reached - started,
     }
     for name, guesses in ("ours", True), ("no_guess", False):
+        print(json.dumps(row), file=sys.stderr)  # A seed may take an hour.
         with tempfile.TemporaryDirectory() as folder:
             seconds, best = run_ours(study, data, seed, folder, target, reached - started, guesses)
         row |= {
