@@ -1,8 +1,7 @@
 """`quick` of an earlier release against this one: its time, its winner, and other sketches.
 
-Each side runs and confirms with its own code and libraries.
- This checkout then scores both under one protocol:
-the winner's retrainings on the test set, and the winner itself on changed test sketches.
+Each side runs and confirms with its own code and libraries. This checkout then scores both under
+one protocol: the winner's retrainings on the test set, and the winner itself on changed sketches.
 """
 
 import argparse

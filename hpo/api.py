@@ -149,7 +149,7 @@ def export(
 
 
 @libraries_configured()
-def load_export(folder: str | Path, *, align: bool | None = None) -> Translator:
+def load_export(folder: str | Path, *, align: bool | None = None) -> "Translator":
     """Loads an export for translating, on a GPU if there is one. It runs no code from the folder.
 
     Example:
@@ -177,7 +177,7 @@ def match(
     *,
     top: int | None = None,
     align: bool | None = None,
-) -> Matches:
+) -> "Matches":
     """Ranks a gallery's photos for each sketch. A match is a measurement, and identifies nobody.
 
     Example:
@@ -236,7 +236,7 @@ def trainable(
     data: str | Path | None = None,
     storage: str | Path = DEFAULT_STORAGE,
     settings: Mapping[str, Any] | None = None,
-) -> type[Trainable]:
+) -> "type[Trainable]":
     """Makes a Trainable for your own `tune.Tuner`, which trains as a study's trials do.
 
     Its config is the method's fields, laid over the study's `model`. Each result holds `fid`,
