@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from model.layers.convolutions import ToImage, UpsampleConv, doubled
 from model.layers.haar import detail_filters
 from model.layers.norm import normalise, reflect
+from model.layers.winograd import WinogradConv
 
 if TYPE_CHECKING:
     from model.he_cyclegan.method import HECycleGAN
@@ -45,8 +46,7 @@ class HFFE(nn.Module):
 class ResidualBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.first = nn.Conv2d(channels, channels, 3, bias=False)
-        self.second = nn.Conv2d(channels, channels, 3, bias=False)
+        self.first, self.second = WinogradConv(channels), WinogradConv(channels)
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = normalise(self.first(reflect(features, 1)), RELU, margin=1)
