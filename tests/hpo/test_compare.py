@@ -1,6 +1,5 @@
 """One protocol for studies, exports and folders, and what `hpo compare` makes of them."""
 
-import contextlib
 import csv
 import dataclasses
 import io
@@ -24,6 +23,7 @@ from model.data.dataset import encode_splits, read_splits
 from model.inference.weights_file import encode_weights, read_generators
 from model.metrics.evaluator import Evaluator
 from model.metrics.names import TEST_SCORES
+from tests.torch_settings import default_dtype, lower_matmul_precision
 from trainables import files
 
 
@@ -96,12 +96,7 @@ def test_the_figure_stretches_no_face():
 
 
 def test_a_callers_precision_changes_no_score_or_translation(compared, exported, faces, tmp_path):
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(torch.autocast("cpu"))
-        stack.callback(torch.set_default_dtype, torch.float32)
-        stack.callback(torch.set_float32_matmul_precision, "highest")
-        torch.set_default_dtype(torch.bfloat16)
-        torch.set_float32_matmul_precision("medium")
+    with torch.autocast("cpu"), default_dtype(torch.bfloat16), lower_matmul_precision():
         api.load_export(exported).translate_files(faces / "test/sketches", tmp_path / "made")
         ranked = api.match(exported, faces / "test/sketches", faces / "test/photos").ranked
         (row,) = compare({"Export": exported}, faces, tmp_path / "out", size=32)["rows"]

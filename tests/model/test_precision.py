@@ -1,7 +1,5 @@
 """Whatever a caller has set in PyTorch changes neither scores nor training, and is given back."""
 
-import contextlib
-
 import numpy as np
 import pytest
 import torch
@@ -10,25 +8,10 @@ from model.inference.translation import translate_pixels
 from model.metrics.paired import score_pairs, ssim
 from model.training.precision import full_precision
 from tests.model.test_training import CPU, SMALL, new_trainer
+from tests.torch_settings import default_dtype, lower_matmul_precision
 
 BACKENDS = torch.backends
 OPERATIONS = BACKENDS.cudnn.conv, BACKENDS.cuda.matmul, BACKENDS.mkldnn.conv, BACKENDS.mkldnn.matmul
-
-
-@contextlib.contextmanager
-def lower_matmul_precision():
-    before = BACKENDS.cuda.matmul.fp32_precision, BACKENDS.mkldnn.matmul.fp32_precision
-    torch.set_float32_matmul_precision("medium")
-    yield
-    torch.set_float32_matmul_precision("highest")
-    BACKENDS.cuda.matmul.fp32_precision, BACKENDS.mkldnn.matmul.fp32_precision = before
-
-
-@contextlib.contextmanager
-def default_dtype(dtype):
-    torch.set_default_dtype(dtype)
-    yield
-    torch.set_default_dtype(torch.float32)
 
 
 def precisions():
