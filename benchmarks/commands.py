@@ -5,6 +5,7 @@ A command whose processes together pass the memory cap is ended, and the benchma
 
 import argparse
 import contextlib
+import os
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ import psutil
 
 from benchmarks.command_inputs import SCAN_SIDE, write_copies, write_gallery
 from benchmarks.timing import print_rows
+from trainables import ROOT
 
 SHORT = "--set trials=2 --set epochs=1"
 ON_IMAGES = {
@@ -58,11 +60,16 @@ def write_inputs(data: Path, folder: Path) -> None:
     subprocess.run([sys.executable, "-m", *driver], check=True, stdout=subprocess.DEVNULL)
 
 
-def timed(line: str, folder: Path, cap_gib: float, python: str = sys.executable) -> dict[str, Any]:
+def timed(line: str, folder: Path, cap_gib: float, checkout: Path = ROOT) -> dict[str, Any]:
+    """Another release's checkout runs in its own `.venv`, with the libraries it was made for."""
+    python = sys.executable if checkout == ROOT else checkout / ".venv/bin/python"
     command, peak = [python, "-m", "hpo", *shlex.split(line)], 0.0
+    environment = os.environ | {"PYTHONPATH": str(checkout)}
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=log)
+        process = psutil.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.DEVNULL, stderr=log
+        )
         while process.poll() is None and peak <= cap_gib:
             with contextlib.suppress(psutil.Error):
                 family = process, *process.children(recursive=True)

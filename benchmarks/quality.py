@@ -5,7 +5,6 @@ one protocol: the winner's retrainings on the test set, and the winner itself on
 """
 
 import argparse
-import os
 import statistics
 import sys
 from pathlib import Path
@@ -95,18 +94,17 @@ def main() -> None:
     parser.add_argument("--finalists", type=int, default=3)
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    data, sides = options.data.resolve(), {"now": (ROOT, sys.executable)}
-    if earlier := options.earlier and options.earlier.resolve():
-        sides = {"earlier": (earlier, str(earlier / ".venv/bin/python"))} | sides
+    data, sides = options.data.resolve(), {"now": ROOT}
+    if options.earlier:
+        sides = {"earlier": options.earlier.resolve()} | sides
     rows: dict[str, dict[str, Any]] = {side: {"release": side} for side in sides}
     for command, line in (  # The searches come one after the other, to meet the same load.
         ("run", f"run quick --data '{data}'"),
         ("confirm", f"confirm quick --finalists {options.finalists}"),
     ):
-        for side, (source, python) in sides.items():
-            os.environ["PYTHONPATH"] = str(source)
+        for side, checkout in sides.items():
             (folder := options.scratch / side).mkdir(parents=True, exist_ok=command != "run")
-            rows[side][f"{command}_s"] = timed(line, folder, CAP_GIB, python)["seconds"]
+            rows[side][f"{command}_s"] = timed(line, folder, CAP_GIB, checkout)["seconds"]
             print(rows[side], file=sys.stderr)
     test = HeldOutFaces(data)
     for side, row in rows.items():
