@@ -11,6 +11,8 @@ from model.layers.norm import EPSILON, PLAIN_KERNELS, NormKernels
 
 TILE_VALUES, MOST_TILE_CHANNELS = 4096, 64
 PROGRAMS_A_SAMPLE = 2 * kernels.MOST_SUMS  # Half as many take the sums.
+# Triton 3.9 warns unless this is named, and 3.10 would turn it off.
+COMPILER_OPTIONS = {"enable_fp_fusion": True}
 DTYPES = torch.float32, torch.bfloat16, torch.float16
 
 
@@ -19,7 +21,7 @@ class Launch(NamedTuple):
 
     summing: tuple[int, int, int]
     applying: tuple[int, int, int]
-    sizes: dict[str, int]
+    arguments: dict[str, int]
 
 
 def launch_for(shape: tuple[int, ...]) -> Launch:
@@ -30,7 +32,7 @@ def launch_for(shape: tuple[int, ...]) -> Launch:
     return Launch(
         (min(tiles, triton.cdiv(PROGRAMS_A_SAMPLE, 2 * groups)), groups, samples),
         (min(tiles, triton.cdiv(PROGRAMS_A_SAMPLE, groups)), groups, samples),
-        {"H": height, "W": width, "C": channels, "BC": across, "BP": pixels},
+        {"H": height, "W": width, "C": channels, "BC": across, "BP": pixels} | COMPILER_OPTIONS,
     )
 
 
@@ -39,11 +41,11 @@ class _Normalise(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, slope: float, residual: Tensor | None, margin: int) -> Tensor:
         x = _channels_last(x)
         added = x if residual is None else _channels_last(residual)
-        summing, applying, sizes = launch_for(x.shape)
+        summing, applying, arguments = launch_for(x.shape)
         sums, stats = _pairs(x, summing[0]), _pairs(x, 1)
         out = _resized(x, margin, torch.promote_types(x.dtype, added.dtype))
-        kernels.sum_features[summing](x, sums, **sizes)
-        options = sizes | {"ADDS": residual is not None, "MARGIN": margin}
+        kernels.sum_features[summing](x, sums, **arguments)
+        options = arguments | {"ADDS": residual is not None, "MARGIN": margin}
         kernels.normalise[applying](
             x, sums, added, out, stats, summing[0], slope, EPSILON, **options
         )
@@ -57,8 +59,12 @@ class _Normalise(torch.autograd.Function):
         grad = _incoming(grad)
         if adds and margin:
             grad, margin = _folded(grad, margin), 0
-        summing, applying, sizes = launch_for(x.shape)
-        sums, out, options = _pairs(x, summing[0]), torch.empty_like(x), sizes | {"MARGIN": margin}
+        summing, applying, arguments = launch_for(x.shape)
+        sums, out, options = (
+            _pairs(x, summing[0]),
+            torch.empty_like(x),
+            arguments | {"MARGIN": margin},
+        )
         kernels.sum_gradients[summing](grad, x, stats, sums, ctx.slope, **options)
         kernels.input_gradient[applying](
             grad, x, stats, sums, out, summing[0], ctx.slope, **options
@@ -70,7 +76,7 @@ class _Reflect(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, margin: int) -> Tensor:
         out, launch = _resized(x, margin, x.dtype), launch_for(x.shape)
-        kernels.reflect[launch.applying](_channels_last(x), out, MARGIN=margin, **launch.sizes)
+        kernels.reflect[launch.applying](_channels_last(x), out, MARGIN=margin, **launch.arguments)
         ctx.margin = margin
         return out
 
@@ -82,7 +88,7 @@ class _Reflect(torch.autograd.Function):
 def _folded(grad: Tensor, margin: int) -> Tensor:
     out = _resized(grad, -margin, grad.dtype)
     launch = launch_for(out.shape)
-    kernels.fold[launch.applying](grad, out, MARGIN=margin, **launch.sizes)
+    kernels.fold[launch.applying](grad, out, MARGIN=margin, **launch.arguments)
     return out
 
 

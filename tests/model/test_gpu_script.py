@@ -85,7 +85,7 @@ def test_the_kernels_compile(capability):
     types = dict.fromkeys(("x", "residual", "out", "grad"), features)
     types |= {"sums": "*fp32", "stats": "*fp32", "slope": "fp32", "epsilon": "fp32"}
     types |= dict.fromkeys(("H", "W", "C", "sum_count"), "i32")
-    given = fused_norm.launch_for((1, 256, 64, 64)).sizes | {"ADDS": True, "MARGIN": 1}
+    given = fused_norm.launch_for((1, 256, 64, 64)).arguments | {"ADDS": True, "MARGIN": 1}
     for name in "sum_features", "normalise", "sum_gradients", "input_gradient", "reflect", "fold":
         kernel = getattr(triton_kernels, name)
         signature = {argument: types.get(argument, "constexpr") for argument in kernel.arg_names}
@@ -96,7 +96,8 @@ def test_the_kernels_compile(capability):
             if kind.startswith("*") or key == "C"
         }
         source = triton.compiler.ASTSource(kernel, signature, constants, aligned)
-        assert triton.compile(source, target=GPUTarget("cuda", capability, 32)).asm["cubin"]
+        target = GPUTarget("cuda", capability, 32)
+        assert triton.compile(source, target, fused_norm.COMPILER_OPTIONS).asm["cubin"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
