@@ -1,6 +1,7 @@
 """The product as a newcomer gets it: from a wheel, and by the README's own commands."""
 
 import functools
+import inspect
 import re
 import shlex
 import shutil
@@ -13,6 +14,7 @@ import zipfile
 
 import pytest
 
+import hpo
 from hpo.cli import build_parser
 from hpo.record.study import open_study
 from tests import servers
@@ -117,3 +119,9 @@ def test_the_links_in_the_docs_lead_somewhere():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {path}#{anchor}")
     assert not broken
+
+
+@pytest.mark.parametrize("name", [name for name in hpo.__all__ if not name.endswith("Error")])
+def test_help_and_editors_can_read_the_signatures_of_the_api(name):
+    """They evaluate annotations, some of whose names are imported only for type checkers."""
+    assert inspect.signature(getattr(hpo, name)).parameters
