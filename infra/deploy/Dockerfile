@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f infra/deploy/Dockerfile -t hecyclegan-hpo:0.4.0 .
+# From the repository's root: docker build -f infra/deploy/Dockerfile -t hecyclegan-hpo:0.4.1 .
 # PyTorch's wheels bring the CUDA libraries, so the host needs only its driver.
 FROM python:3.14-slim-bookworm
 

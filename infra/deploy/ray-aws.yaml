@@ -15,7 +15,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/hecyclegan-hpo:0.4.0
+  image: 111122223333.dkr.ecr.us-east-1.amazonaws.com/hecyclegan-hpo:0.4.1
   container_name: hpo
 
 initialization_commands:

@@ -28,7 +28,7 @@ spec:
         spec:
           containers:
             - name: ray-head
-              image: registry.example.com/hecyclegan-hpo:0.4.0
+              image: registry.example.com/hecyclegan-hpo:0.4.1
               env:
                 # The full name, since by default MLflow rejects a short one such as mlflow:5000.
                 - name: MLFLOW_TRACKING_URI
@@ -54,7 +54,7 @@ spec:
               - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
             containers:
               - name: ray-worker
-                image: registry.example.com/hecyclegan-hpo:0.4.0
+                image: registry.example.com/hecyclegan-hpo:0.4.1
                 envFrom:
                   - secretRef:
                       name: hpo-storage

@@ -2,7 +2,7 @@
 
 This is F(4x4, 3x3) of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", 2016.
 Each 6x6 tile and each filter is transformed to 36 values, where convolving is one matrix product
-over the channels for each value. PyTorch's CPU convolutions do not use it.
+over the channels for each value.
 """
 
 import functools
@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 STRIDE, TILE = 4, 6
-# With infinity as the sixth. They round less than the usual 0, ±1 and ±2 (Barabasz et al., 2020).
+# With infinity as the sixth. In float32 they give a relative error of about 2e-6.
 POINTS = 0, 1, -1, 0.5, -2
 # With fewer, the transforms cost more than the product saves.
 LEAST_CHANNELS, LEAST_PIXELS = 128, 1024
@@ -54,7 +54,10 @@ class _Convolution(torch.autograd.Function):
         context.save_for_backward(features, weight)
         transforms, filters = _transforms(weight.dtype), _filter_values(weight)
         count, _, height, width = features.shape
-        result = features.new_empty(count, height - 2, width - 2, len(weight)).movedim(-1, 1)
+        shape = count, len(weight), height - 2, width - 2
+        result = torch.empty(
+            shape, dtype=weight.dtype, device=weight.device, memory_format=torch.channels_last
+        )
         for sample in range(count):
             products = _values(transforms.inputs, features[sample], TILE) @ filters.mT
             tiles = _tiles(result[sample], STRIDE)
