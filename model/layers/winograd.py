@@ -75,8 +75,8 @@ class _Convolution(torch.autograd.Function):
             tiles = _tiles(of_features[sample], TILE)
             of_tiles = _each(transforms.inputs.T, (of_products @ filters).transpose(0, 1))
             # Tiles overlap, but within each of these four parts no two of them do.
-            for part in itertools.product((slice(STRIDE), slice(STRIDE, TILE)), repeat=2):
-                tiles[..., *part, :].add_(of_tiles.view_as(tiles)[..., *part, :])
+            for rows, columns in itertools.product((slice(STRIDE), slice(STRIDE, TILE)), repeat=2):
+                tiles[:, :, rows, columns].add_(of_tiles.view_as(tiles)[:, :, rows, columns])
         of_weight = _each(transforms.filters.T, of_filters.transpose(0, 1))
         return of_features, of_weight.unflatten(1, (3, 3)).movedim(-1, 1)
 
