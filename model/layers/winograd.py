@@ -37,9 +37,10 @@ class WinogradConv(nn.Conv2d):
             and height * width >= LEAST_PIXELS
         ):
             return super().forward(features)
-        if height % STRIDE or width % STRIDE:
-            whole = F.pad(features, (0, -width % STRIDE, 0, -height % STRIDE))
-            return _Convolution.apply(whole, self.weight)[..., :height, :width]
+        right, bottom = -width % STRIDE, -height % STRIDE
+        if right or bottom:
+            result = _Convolution.apply(F.pad(features, (0, right, 0, bottom)), self.weight)
+            return F.pad(result, (0, -right, 0, -bottom))  # A slice would lose the layout.
         return _Convolution.apply(features, self.weight)
 
 
