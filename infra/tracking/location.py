@@ -123,6 +123,8 @@ def explained(error: Exception) -> str:
             "the server rejects the login; check MLFLOW_TRACKING_USERNAME and "
             "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN"
         )
-    if re.search("NewConnectionError|NameResolutionError|timeout exception", text):
+    if re.search(
+        "NewConnectionError|NameResolutionError|Connection aborted|timeout exception", text
+    ):
         return "the server does not answer"
     return one_line(error)

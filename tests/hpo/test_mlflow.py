@@ -5,6 +5,7 @@ import io
 import json
 import logging
 import shutil
+import socketserver
 import sqlite3
 import sys
 import threading
@@ -212,6 +213,23 @@ def test_pictures_on_s3_follow_the_storage_and_are_erased_from_any_machine(
     assert open_storage(bucket).sizes() == {}
 
 
+@pytest.mark.parametrize("reads", [True, False])
+def test_a_server_that_drops_the_connection_is_said_not_to_answer(reads, tmp_path):
+    """As one does while it dies. Closing with the request unread resets the connection."""
+
+    class Dropping(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(2**16 if reads else 1)
+            self.request.close()
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Dropping) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_address[1]}"
+        problem = problem_with(TrackingLocation(url, None, tmp_path))
+        server.shutdown()
+    assert problem == "the server does not answer"
+
+
 def test_a_shared_server_keeps_studies_of_one_name_apart(storage, cli, monkeypatch, tmp_path):
     port = servers.free_port()
     url, artifacts = f"http://127.0.0.1:{port}", tmp_path / "served"
@@ -237,7 +255,8 @@ def test_a_shared_server_keeps_studies_of_one_name_apart(storage, cli, monkeypat
         assert (code, "mlflow gc" in error, pictures(artifacts)) == (0, True, [])
         assert len(run_names(client, "tiny")) == 4
     code, _, error = cli("delete", "stranded", "--yes", "--storage", "mine")
-    assert (code, f"may remain at {url}: the server does not answer" in error) == (1, True)
+    assert code == 1
+    assert f"may remain at {url}: the server does not answer" in error
 
 
 def test_a_rejected_login_is_told_from_a_server_that_is_down(tmp_path):
