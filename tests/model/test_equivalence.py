@@ -16,6 +16,7 @@ from model.he_cyclegan.generator import Generator
 from model.he_cyclegan.method import HECycleGAN
 from model.layers.haar import detail_bands
 from model.training.trainer import Trainer
+from tests.torch_settings import default_dtype
 
 CPU = torch.device("cpu")
 SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=2)
@@ -23,9 +24,8 @@ SMALL = HECycleGAN(image_size=32, width=4, residual_blocks=2)
 
 @pytest.fixture(autouse=True)
 def double_precision():
-    torch.set_default_dtype(torch.float64)
-    yield
-    torch.set_default_dtype(torch.float32)
+    with default_dtype(torch.float64):
+        yield
 
 
 @given(st.integers(1, 6), st.integers(1, 6), st.integers(0, 99))

@@ -6,12 +6,12 @@ from benchmarks.equivalence import step_gaps
 from model.he_cyclegan.method import HECycleGAN
 from model.layers import winograd
 from model.layers.winograd import WinogradConv
+from model.training.randomness import seeded
 
 
 @pytest.fixture(autouse=True)
-def seeded():
-    with torch.random.fork_rng():
-        torch.manual_seed(0)
+def fixed_seed():
+    with seeded(0, torch.device("cpu")):
         yield
 
 
