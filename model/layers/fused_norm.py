@@ -60,11 +60,8 @@ class _Normalise(torch.autograd.Function):
         if adds and margin:
             grad, margin = _folded(grad, margin), 0
         summing, applying, arguments = launch_for(x.shape)
-        sums, out, options = (
-            _pairs(x, summing[0]),
-            torch.empty_like(x),
-            arguments | {"MARGIN": margin},
-        )
+        sums, out = _pairs(x, summing[0]), torch.empty_like(x)
+        options = arguments | {"MARGIN": margin}
         kernels.sum_gradients[summing](grad, x, stats, sums, ctx.slope, **options)
         kernels.input_gradient[applying](
             grad, x, stats, sums, out, summing[0], ctx.slope, **options
